@@ -1,0 +1,1 @@
+"""Tables, splits, networks, trainers, metrics, the saved model and its exports."""

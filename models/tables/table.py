@@ -1,0 +1,25 @@
+"""A table whose columns have their roles, ready to be split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows are numbered from 0. A column is float64, or categorical with `str` levels."""
+
+    name: str
+    inputs: pd.DataFrame  # NaN where a cell is empty
+    targets: pd.DataFrame  # complete: numbers, or one categorical column of classes
+    groups: np.ndarray | None = None  # integer labels of rows that belong together
+    times: np.ndarray | None = None  # integer ranks in time, equal for equal times
+    is_test: np.ndarray | None = None  # the rows that the user set aside
+    left_out: Mapping[str, str] = field(default_factory=dict)  # unused columns, with the reason
+    notes: tuple[str, ...] = ()  # how the file was read, in short sentences
+
+    @property
+    def is_classification(self) -> bool:
+        return isinstance(self.targets.dtypes.iloc[0], pd.CategoricalDtype)

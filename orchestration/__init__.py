@@ -1,0 +1,1 @@
+"""The study: what to train, where it runs, and what is kept of it."""

@@ -1,0 +1,1 @@
+"""Search strategies, the engine that runs them, and their Ray Tune searchers."""

@@ -1,0 +1,104 @@
+"""The engine that runs any strategy: it owns repeats, the budget, stalls and the trace."""
+
+import math
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from random import Random
+from typing import Literal, TypeVar
+
+from mlpfit.space import Candidate, Outcome, Space
+
+T = TypeVar("T")
+Steps = Generator[Sequence[Candidate], list[Outcome], T]
+"""Yields batches of candidates and is sent their outcomes."""
+Strategy = Callable[["Search"], Steps[Candidate | None]]
+"""Its steps may return the candidate that it chooses; otherwise the lowest loss wins."""
+Stop = Literal["finished", "budget", "exhausted", "goal", "stalled"]
+
+STALL_LIMIT = 10_000  # batches in a row without a new candidate
+
+
+class Search:
+    """One run of a strategy. Its course depends on the seed and the outcomes alone.
+
+    So a search is restored by making a new one and advancing it over the same outcomes.
+    A strategy reads `space`, `rng` and `seen`, and may fill `path` and `hints`.
+    """
+
+    def __init__(
+        self,
+        strategy: Strategy,
+        space: Space,
+        seed: int = 0,
+        budget: int | None = None,
+        goal: float = -math.inf,
+    ) -> None:
+        self.space = space
+        self.rng = Random(seed)
+        self.seen: dict[Candidate, Outcome] = {}  # in the order first asked for
+        self.moves: list[int] = []  # for each of those, the batch that asked, from 1
+        self.path: list[Candidate] = []  # where a local search has stood
+        self.hints: Sequence[Candidate] = ()  # what the strategy expects to ask for next
+        self.choice: Candidate | None = None
+        self.stop: Stop | None = None
+        self.budget = min(budget or space.size, space.size)
+        self._goal = goal
+        self._steps = strategy(self)
+        self._batches = 0
+        self._batch: Sequence[Candidate] = ()
+        self._new: list[Candidate] = []
+        self._resume(None)
+
+    @property
+    def best(self) -> Candidate:
+        return self.choice or min(self.seen, key=self.seen.__getitem__)
+
+    def untried(self) -> Candidate:
+        """A random candidate with no outcome yet. A strategy is only resumed while one exists."""
+        while (candidate := self.space.draw(self.rng)) in self.seen:
+            pass
+        return candidate
+
+    def advance(self, known: Mapping[Candidate, Outcome]) -> list[Candidate]:
+        """Go as far as the known outcomes allow, and return the candidates needed to go on."""
+        while not self.stop:
+            if missing := [candidate for candidate in self._new if candidate not in known]:
+                return missing
+            self.seen.update((candidate, known[candidate]) for candidate in self._new)
+            self.moves += [self._batches] * len(self._new)
+            self.stop = self._reason_to_stop()
+            if not self.stop:
+                self._resume([self.seen[candidate] for candidate in self._batch])
+        return []
+
+    def likely(self) -> Iterator[Candidate]:
+        """Untried candidates that may be needed next, likeliest first, to keep idle workers busy."""
+        if self.stop or len(self.seen) + len(self._new) >= self.budget:
+            return
+        yield from self.hints
+        outwards, met = list(self._batch), set(self._batch)
+        for centre in outwards:
+            for cell in self.space.neighbours(centre):
+                if cell not in met:
+                    met.add(cell)
+                    outwards.append(cell)
+                    if cell not in self.seen:
+                        yield cell
+
+    def _resume(self, outcomes: list[Outcome] | None) -> None:
+        try:
+            self._batch = next(self._steps) if outcomes is None else self._steps.send(outcomes)
+        except StopIteration as end:
+            self.stop, self.choice = "finished", end.value
+            return
+        self._batches += 1
+        new = [candidate for candidate in dict.fromkeys(self._batch) if candidate not in self.seen]
+        self._new = new[: self.budget - len(self.seen)]
+
+    def _reason_to_stop(self) -> Stop | None:
+        if any(self.seen[candidate].loss <= self._goal for candidate in self._new):
+            return "goal"
+        if len(self.seen) == self.budget:
+            return "exhausted" if self.budget == self.space.size else "budget"
+        if self._batches - (self.moves[-1] if self.moves else 0) > STALL_LIMIT:
+            return "stalled"
+        return None
