@@ -1,11 +1,12 @@
 """What is searched: candidates, the spaces they come from, and their outcomes."""
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
+
+from mlpfit.errors import InputError
 
 WIDTHS = tuple(range(1, 21))
 
@@ -42,13 +43,17 @@ class Space:
 
     def __init__(self, axes: Mapping[str, Sequence[Any]]) -> None:
         self.axes = dict(axes)
+        self.free_axes = [axis for axis, values in axes.items() if len(values) > 1]
+        for axis, values in axes.items():
+            if not values or (not isinstance(values, range) and len(set(values)) < len(values)):
+                raise InputError(f"The axis {axis} needs at least one value, and none twice.")
 
     @property
     def size(self) -> int:
         return math.prod(map(len, self.axes.values()))
 
     def __iter__(self) -> Iterator[Candidate]:
-        return self._product(self.axes)
+        return self._varied({}, self.axes)
 
     def cell(self, values: Mapping[str, Any]) -> Candidate:
         """The candidate that these values, one for each axis, stand for."""
@@ -57,19 +62,31 @@ class Space:
     def draw(self, rng: Random) -> Candidate:
         return self.cell({axis: rng.choice(values) for axis, values in self.axes.items()})
 
-    def neighbours(self, centre: Candidate) -> list[Candidate]:
-        """The cells at most one step away along every axis: up to eight on a plane."""
-        nearby = {}
-        for axis, values in self.axes.items():
-            at = values.index(centre[axis])
-            nearby[axis] = values[max(at - 1, 0) : at + 2]
-        return [cell for cell in self._product(nearby) if cell != centre]
+    def positions(self, cell: Candidate) -> dict[str, int]:
+        return {axis: values.index(cell[axis]) for axis, values in self.axes.items()}
 
-    def _product(self, axes: Mapping[str, Sequence[Any]]) -> Iterator[Candidate]:
-        for values in itertools.product(*axes.values()):
-            candidate = Candidate(zip(axes, values, strict=True))
-            if self.cell(candidate) == candidate:
-                yield candidate
+    def neighbours(self, centre: Candidate) -> list[Candidate]:
+        """The cells one step away: up to eight on a plane.
+
+        With more axes diagonal steps are left out, as their number triples with each axis.
+        """
+        nearby = {
+            axis: self.axes[axis][max(at - 1, 0) : at + 2]
+            for axis, at in self.positions(centre).items()
+        }
+        moves = [nearby] if len(self.free_axes) <= 2 else [{axis: nearby[axis]} for axis in nearby]
+        return [cell for axes in moves for cell in self._varied(centre, axes) if cell != centre]
+
+    def _varied(
+        self, fixed: Mapping[str, Any], axes: Mapping[str, Sequence[Any]]
+    ) -> Iterator[Candidate]:
+        """Every cell along these axes. Unlike itertools.product, it never lists a long axis."""
+        if axes:
+            (axis, values), *others = axes.items()
+            for value in values:
+                yield from self._varied({**fixed, axis: value}, dict(others))
+        elif (cell := self.cell(fixed)) == fixed:
+            yield cell
 
 
 class Topologies(Space):
@@ -78,6 +95,8 @@ class Topologies(Space):
     def __init__(
         self, l1: Sequence[int] = WIDTHS, l2: Sequence[int] = (0, *WIDTHS), **others: Sequence[Any]
     ) -> None:
+        if 0 in l1 and 0 not in l2:
+            raise InputError("l1 may include 0, for no hidden layer, only if l2 includes 0 too.")
         super().__init__({"l1": l1, "l2": l2, **others})
 
     @property

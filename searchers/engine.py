@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from random import Random
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from mlpfit.space import Candidate, Outcome, Space
 
@@ -11,7 +11,7 @@ T = TypeVar("T")
 Steps = Generator[Sequence[Candidate], list[Outcome], T]
 """Yields batches of candidates and is sent their outcomes."""
 Strategy = Callable[["Search"], Steps[Candidate | None]]
-"""Its steps may return the candidate that it chooses; otherwise the lowest loss wins."""
+"""Its steps may return the candidate that it chooses; otherwise the lowest `rank` wins."""
 Stop = Literal["finished", "budget", "exhausted", "goal", "stalled"]
 
 STALL_LIMIT = 10_000  # batches in a row without a new candidate
@@ -21,7 +21,7 @@ class Search:
     """One run of a strategy. Its course depends on the seed and the outcomes alone.
 
     So a search is restored by making a new one and advancing it over the same outcomes.
-    A strategy reads `space`, `rng` and `seen`, and may fill `path` and `hints`.
+    A strategy reads `space`, `rng` and `seen`, and may set `path`, `hints` and `rank`.
     """
 
     def __init__(
@@ -38,6 +38,7 @@ class Search:
         self.moves: list[int] = []  # for each of those, the batch that asked, from 1
         self.path: list[Candidate] = []  # where a local search has stood
         self.hints: Sequence[Candidate] = ()  # what the strategy expects to ask for next
+        self.rank: Callable[[Candidate], Any] = self.seen.__getitem__  # the lowest is the best
         self.choice: Candidate | None = None
         self.stop: Stop | None = None
         self.budget = min(budget or space.size, space.size)
@@ -50,13 +51,21 @@ class Search:
 
     @property
     def best(self) -> Candidate:
-        return self.choice or min(self.seen, key=self.seen.__getitem__)
+        return self.choice or min(self.seen, key=self.rank)
 
     def untried(self) -> Candidate:
         """A random candidate with no outcome yet. A strategy is only resumed while one exists."""
         while (candidate := self.space.draw(self.rng)) in self.seen:
             pass
         return candidate
+
+    def sample(self, count: int) -> list[Candidate]:
+        """So many different untried candidates, or all that are left, in random order."""
+        count = min(count, self.space.size - len(self.seen))
+        drawn: dict[Candidate, None] = {}
+        while len(drawn) < count:
+            drawn[self.untried()] = None
+        return list(drawn)
 
     def advance(self, known: Mapping[Candidate, Outcome]) -> list[Candidate]:
         """Go as far as the known outcomes allow, and return the candidates needed to go on."""
@@ -71,10 +80,10 @@ class Search:
         return []
 
     def likely(self) -> Iterator[Candidate]:
-        """Untried candidates that may be needed next, likeliest first, to keep idle workers busy."""
+        """Untried candidates that may be needed next, likeliest first, for idle workers."""
         if self.stop or len(self.seen) + len(self._new) >= self.budget:
             return
-        yield from self.hints
+        yield from (cell for cell in self.hints if cell not in self.seen)
         outwards, met = list(self._batch), set(self._batch)
         for centre in outwards:
             for cell in self.space.neighbours(centre):
