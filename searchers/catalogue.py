@@ -7,6 +7,7 @@ from typing import Any
 
 from mlpfit.errors import InputError
 from mlpfit.searchers.annealing import annealing
+from mlpfit.searchers.autofit import autofit
 from mlpfit.searchers.controls import grid, random
 from mlpfit.searchers.engine import Steps, Strategy
 from mlpfit.searchers.genetic import genetic
@@ -24,6 +25,7 @@ STRATEGIES: dict[str, Callable[..., Steps[Any]]] = {
     "grid": grid,
     "annealing": annealing,
     "genetic": genetic,
+    "autofit": autofit,
     "snrf": snrf,
     "tpe": tpe,
 }
