@@ -1,0 +1,97 @@
+"""Opens a file of any supported kind as named columns of text."""
+
+import csv
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook
+
+from mlpfit.errors import InputError
+from mlpfit.models.tables.cells import Cells, cells_from_frame, cells_from_grid, find_name
+from mlpfit.models.tables.delimited import split_text
+from mlpfit.models.tables.limits import MIN_ROWS, check_limit
+from mlpfit.models.tables.options import Dialect
+from mlpfit.models.tables.values import TEXT
+
+# Files are told apart by their first bytes, since instruments often call plain text ".xls".
+PARQUET, XLSX, XLS = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+TAKE_A_SAMPLE = "train on a sample of the rows"
+
+
+def read_cells(
+    source: str | Path, dialect: Dialect, expected: Collection[str] = (), limited: bool = True
+) -> Cells:
+    """Read a file. `expected` are names that its header should hold, if any are known."""
+    path = Path(source).expanduser()
+    try:
+        if limited:
+            check_limit("megabytes", path.stat().st_size // 10**6, TAKE_A_SAMPLE)
+        data = path.read_bytes()
+        if data.startswith(PARQUET):
+            return cells_from_frame(_read_parquet(data, limited), path.name, dialect)
+        if data.startswith((XLSX, XLS)):
+            grid, notes = _read_workbook(path, dialect.sheet)
+            return cells_from_grid(grid, f"{path.name}, row", dialect, expected, notes)
+        text, notes = _decode(data, path.name, dialect.encoding)
+        grid, note = split_text(text, path.name, dialect.delimiter)
+        return cells_from_grid(grid, f"{path.name}, line", dialect, expected, [*notes, note])
+    except (OSError, CalamineError, pa.ArrowException, csv.Error) as error:
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split())
+        raise InputError(f"Cannot read {str(source)!r} as a table: {cause.rstrip('.')}.") from error
+
+
+def _decode(data: bytes, file: str, encoding: str | None) -> tuple[str, list[str]]:
+    if encoding:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff"), []
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"--encoding {encoding} does not fit {file}: {error}.") from error
+    match = charset_normalizer.from_bytes(data).best()
+    if match is None:
+        raise InputError(f"{file} is not text, Excel or Parquet. If it is text, give --encoding.")
+    is_usual = match.encoding in ("ascii", "utf_8")
+    return str(match), [] if is_usual else [f"Read as {match.encoding}; --encoding overrides this."]
+
+
+def _read_parquet(data: bytes, limited: bool) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
+    if limited:
+        check_limit("rows", file.metadata.num_rows, TAKE_A_SAMPLE)
+    frame = file.read().to_pandas(types_mapper=pd.ArrowDtype)
+    return frame.reset_index(drop=not any(frame.index.names))
+
+
+def _read_workbook(path: Path, wanted: str | None) -> tuple[pd.DataFrame, list[str]]:
+    with path.open("rb") as file:
+        workbook = CalamineWorkbook.from_filelike(file)
+    names = workbook.sheet_names
+    if wanted is None:
+        name = max(names, key=lambda name: _promise(workbook.get_sheet_by_name(name)))
+    elif wanted not in names and wanted in map(str, range(1, len(names) + 1)):
+        name = names[int(wanted) - 1]
+    else:
+        name = find_name(wanted, names, "sheet")
+    rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    text = [[_cell_text(cell) for cell in row] for row in rows]
+    grid = pd.DataFrame(text, index=range(1, len(rows) + 1), dtype=TEXT)
+    note = f"Read only the sheet {name!r}, of {len(names)}; --sheet picks another."
+    return grid, [note] if len(names) > 1 else []
+
+
+def _promise(sheet: Any) -> tuple[int, int]:
+    """Equally high for all sheets that hold a table, and lower for covers and notes."""
+    top = sheet.to_python(nrows=100) if sheet.height else []
+    numeric_rows = sum(any(isinstance(cell, int | float) for cell in row) for row in top)
+    if sheet.width > 1 and numeric_rows >= MIN_ROWS:
+        return 1, 0
+    return 0, sheet.height * sheet.width
+
+
+def _cell_text(cell: object) -> str:
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
