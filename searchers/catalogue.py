@@ -42,7 +42,7 @@ LEVELS: dict[str, dict[str, tuple[float, float, float]]] = {
         "population": (6, 10, 20),
     },
     "tabu": {"tenure": (3, 7, 15), "patience": (3, 10, 20)},
-    "surrogate": {"batch": (1, 2, 4), "exploration": (0.5, 1.0, 2.0)},
+    "surrogate": {"batch": (1, 2, 4), "smoothness": (0.5, 1.0, 2.0), "noise": (0.05, 0.15, 0.5)},
 }
 """Three levels of each setting that can be calibrated. The default is always one of them."""
 
