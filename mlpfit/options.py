@@ -3,6 +3,8 @@
 from dataclasses import field
 from typing import Any, TypeVar
 
+from mlpfit.errors import InputError
+
 T = TypeVar("T")
 
 
@@ -13,3 +15,9 @@ def option(default: T, help: str, **argparse_settings: Any) -> T:
     `tuple[str, ...]` can be repeated.
     """
     return field(default=default, metadata={"help": help, **argparse_settings})
+
+
+def require(holds: object, demand: str) -> None:
+    """Refuse input that breaks a rule."""
+    if not holds:
+        raise InputError(f"{demand}.")

@@ -1,0 +1,149 @@
+"""Turns jobs into trials. A result depends on the problem and the job alone."""
+
+import socket
+import time
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from mlpfit.models.folds import Folds
+from mlpfit.models.problem import Job, Problem, Trial
+from mlpfit.models.scoring import Fitted, failed, trial_of
+from mlpfit.models.shape import Shape
+from mlpfit.models.splits import Split
+from mlpfit.models.trainers.catalogue import Trainer
+from mlpfit.models.trainers.tuning import Tuning
+from mlpfit.models.training import signal_left, train
+
+PADDING = 5  # topologies that train together have their widths rounded up to a multiple of this
+FIRST_DECAY = 0.3  # until the data have set it
+FINAL_STEPS = 2  # networks that will be delivered train this many times as long
+CPU_MEMORY = 2**29
+
+
+@dataclass(frozen=True)
+class Start:
+    """One network of a batch, before training."""
+
+    job: Job
+    fold: int
+    weights: np.ndarray
+    decay: float | None = None
+
+
+class Evaluator:
+    def __init__(self, problem: Problem, device: str = "cpu") -> None:
+        self.problem, self.device = problem, device
+
+    def __call__(self, jobs: list[Job]) -> list[Trial]:
+        """Train the jobs, those of like shape as one batch."""
+        buckets: dict[tuple[Shape, Trainer, bool], list[Job]] = defaultdict(list)
+        for job in jobs:
+            shape = self.problem.shape(job.candidate).padded(PADDING if len(jobs) > 1 else 1)
+            buckets[shape, self.problem.trainer(job.candidate), job.refit].append(job)
+        with torch.inference_mode(), np.errstate(all="ignore"):
+            return [
+                trial
+                for (shape, trainer, _), bucket in buckets.items()
+                for trial in self._bucket(bucket, shape, trainer)
+            ]
+
+    def _bucket(self, jobs: list[Job], shape: Shape, trainer: Trainer) -> list[Trial]:
+        began = time.perf_counter()
+        folds = self._all_rows if jobs[0].refit else self._folds
+        starts = [start for job in jobs for start in self._starts(job)]
+        size, fitted = self._batch_size(shape, folds, trainer), list[Fitted]()
+        while batch := starts[len(fitted) : len(fitted) + size]:
+            try:
+                fitted += self._fit(batch, shape, trainer, folds)
+            except torch.OutOfMemoryError:
+                if len(batch) == 1:
+                    return [failed(job, "it ran out of memory") for job in jobs]
+                size = len(batch) // 2
+        of_job = defaultdict(list)
+        for start, network in zip(starts, fitted, strict=True):
+            of_job[start.job].append(network)
+        trials = [trial_of(self.problem, job, folds, of_job[job]) for job in jobs]
+        seconds, node = (time.perf_counter() - began) / len(jobs), socket.gethostname()
+        return [replace(trial, seconds=seconds, device=self.device, node=node) for trial in trials]
+
+    def _starts(self, job: Job) -> list[Start]:
+        problem, shape = self.problem, self.problem.shape(job.candidate)
+        if job.weights is not None and job.decays is not None:
+            return [Start(job, 0, *saved) for saved in zip(job.weights, job.decays, strict=True)]
+        if problem.start:
+            saved = [net for net in problem.start.networks if net.sizes == shape.sizes]
+            return [Start(job, 0, np.array(network.weights)) for network in saved]
+        seed = problem.seed, zlib.crc32(str(job.candidate).encode())
+        scale = job.candidate.get("init_scale")
+        return [
+            Start(job, fold, shape.draw(np.random.default_rng([*seed, fold, restart]), scale))
+            for fold in range(len(problem.folds))
+            for restart in range(problem.training.restarts)
+        ]
+
+    def _fit(
+        self, batch: list[Start], shape: Shape, trainer: Trainer, folds: Folds
+    ) -> list[Fitted]:
+        # Padding units start at zero and stay there, as every gradient that reaches them is zero.
+        places = [self.problem.shape(start.job.candidate).places_in(shape) for start in batch]
+        weights = np.zeros((len(batch), shape.weight_count), np.float32)
+        for row, start, place in zip(weights, batch, places, strict=True):
+            row[place] = start.weights
+
+        training, fold_of = self.problem.training, [start.fold for start in batch]
+        objective = folds.objective(shape, fold_of)
+        tuning = self._tuning(batch, trainer, objective.observations.tolist())
+        first = objective.at(torch.from_numpy(weights).to(self.device))
+        steps = training.steps or trainer.steps * (FINAL_STEPS if tuning.refining else 1)
+        measured = self.problem.measure_signal or training.snrf_stop
+        tests = [folds.noise_tests[fold] for fold in fold_of] if measured else []
+        descent = trainer.load()(objective, first, tuning)
+        trained = train(objective, first, descent, steps, training, tests)
+
+        signals = signal_left(objective, objective.at(trained.weights), tests) if tests else None
+        outputs = folds.held_outputs(shape, trained.weights, fold_of)
+        weights, curves, decays = (t.cpu().numpy() for t in (*trained, tuning.decay))
+        return [
+            Fitted(
+                start.fold,
+                weights[at, places[at]],
+                decays[at],
+                curves[at],
+                outputs[at],
+                None if signals is None else float(signals[at]),
+            )
+            for at, start in enumerate(batch)
+        ]
+
+    def _tuning(self, batch: list[Start], trainer: Trainer, observations: list[int]) -> Tuning:
+        settings = []
+        for start, count in zip(batch, observations, strict=True):
+            given = start.job.candidate
+            decay = (start.decay or FIRST_DECAY) * trainer.adapts_decay
+            if "decay" in given:
+                decay = 10 ** (given["decay"] / 20 - 3) if given["decay"] else 0
+            settings.append((decay, given.get("rate", 0.1 / count), given.get("momentum", 0.8)))
+        decays, rates, momenta = torch.tensor(settings, dtype=torch.float32, device=self.device).T
+        job = batch[0].job
+        refining = job.refit or not self.problem.needs_refit
+        return Tuning(decays, "decay" not in job.candidate, rates, momenta, refining)
+
+    def _batch_size(self, shape: Shape, folds: Folds, trainer: Trainer) -> int:
+        """How many networks fit in memory at once."""
+        floats = 10 * sum(shape.sizes) * folds.rows + trainer.workspace(shape.weight_count)
+        free = CPU_MEMORY if self.device == "cpu" else torch.cuda.mem_get_info()[0] // 2
+        return max(free // (4 * floats), 1)
+
+    @cached_property
+    def _folds(self) -> Folds:
+        return Folds(self.problem, self.problem.folds, self.device)
+
+    @cached_property
+    def _all_rows(self) -> Folds:
+        rows = np.arange(len(self.problem.inputs))
+        return Folds(self.problem, [Split(rows, rows[:0])], self.device)

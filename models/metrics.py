@@ -1,0 +1,68 @@
+"""Scores in the user's units. An undefined score is NaN."""
+
+import numpy as np
+import pandas as pd
+
+from mlpfit.models.options import Metric
+
+REGRESSION: tuple[Metric, ...] = ("rmse", "mae", "rae", "r", "r2")
+CLASSIFICATION: tuple[Metric, ...] = ("log_loss", "accuracy")
+HIGHER_IS_BETTER = ("r", "r2", "accuracy")
+LABELS = {
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "rae": "%RAE",
+    "r": "R",
+    "r2": "R²",
+    "log_loss": "log loss",
+    "accuracy": "accuracy",
+}
+
+Scores = dict[str, list[float]]
+"""Each metric's value for each target."""
+
+
+def truth_of(targets: pd.DataFrame) -> np.ndarray:
+    """Numeric targets as [row, target], or classes as their numbers [row]."""
+    first = targets.iloc[:, 0]
+    return first.cat.codes.to_numpy() if first.dtype == "category" else targets.to_numpy()
+
+
+def score(truth: np.ndarray, predicted: np.ndarray) -> Scores:
+    if truth.ndim == 1:
+        likelihoods = predicted[np.arange(len(truth)), truth].clip(1e-15)
+        hits = predicted.argmax(axis=1) == truth
+        return {"log_loss": [float(-np.log(likelihoods).mean())], "accuracy": [float(hits.mean())]}
+    errors, spread, swing = truth - predicted, _centred(truth), _centred(predicted)
+    scores = {
+        "rmse": np.sqrt(np.mean(errors**2, axis=0)),
+        "mae": np.mean(abs(errors), axis=0),
+        "rae": 100 * _ratio(abs(errors).sum(0), abs(spread).sum(0)),
+        "r": _ratio((spread * swing).sum(0), np.sqrt((spread**2).sum(0) * (swing**2).sum(0))),
+        "r2": 1 - _ratio((errors**2).sum(0), (spread**2).sum(0)),
+    }
+    return {metric: values.tolist() for metric, values in scores.items()}
+
+
+def loss_of(scores: Scores, metric: Metric, spreads: np.ndarray) -> float:
+    """One number to minimise. Errors of several targets count relative to their spreads."""
+    values = np.array(scores[metric])
+    if metric in ("rmse", "mae") and len(values) > 1:
+        values = values / spreads
+    return float(1 - values.mean() if metric in HIGHER_IS_BETTER else values.mean())
+
+
+def loss_label(metric: Metric, targets: int) -> str:
+    if metric in HIGHER_IS_BETTER:
+        return f"1 − {LABELS[metric]}"
+    relative = metric in ("rmse", "mae") and targets > 1
+    return f"{LABELS[metric]} / target's SD" if relative else LABELS[metric]
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    shifted = values - values[0]  # so that a constant column gives exact zeros
+    return shifted - shifted.mean(axis=0)
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return top / np.where(bottom > 0, bottom, np.nan)

@@ -1,0 +1,117 @@
+"""Test rows and validation folds. Rows that belong together stay on one side of every split."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from mlpfit.models.metrics import truth_of
+from mlpfit.models.options import Splitting
+from mlpfit.models.tables.table import Table
+from mlpfit.options import require
+
+
+class Split(NamedTuple):
+    train: np.ndarray  # row numbers
+    held: np.ndarray
+
+
+@dataclass(frozen=True)
+class Units:
+    """For each row, the unit that it cannot be split from, and its class."""
+
+    labels: np.ndarray  # with `timed`, they rise with time
+    strata: np.ndarray
+    groups: np.ndarray | None
+    timed: bool
+
+    @classmethod
+    def of(cls, table: Table, rows: np.ndarray) -> Self:
+        groups = None if table.groups is None else table.groups[rows]
+        strata = np.zeros(len(rows), int)
+        if table.times is not None:
+            return cls(table.times[rows], strata, groups, timed=True)
+        labels = pd.factorize(row_hashes(table.inputs.iloc[rows]))[0]
+        if table.is_classification:
+            strata = truth_of(table.targets)[rows]
+        return cls(labels if groups is None else _merged(labels, groups), strata, None, timed=False)
+
+    def places(self, rng: np.random.Generator | None) -> np.ndarray:
+        """A place in (0, 1) for each row: its unit's, with each class's units evenly spread."""
+        _, first_rows, unit_of_row = np.unique(self.labels, return_index=True, return_inverse=True)
+        if rng is None or self.timed:
+            return (unit_of_row + 0.5) / len(first_rows)
+        by_class = pd.Series(rng.random(len(first_rows))).groupby(self.strata[first_rows])
+        return ((by_class.rank() - 0.5) / by_class.transform("size")).to_numpy()[unit_of_row]
+
+    def cut(self, places: np.ndarray, start: float, end: float = 1) -> Split:
+        """Hold out the rows placed from start to end. In time, only earlier rows train."""
+        held = (places >= min(start, places.max())) & (places < end)
+        train = ~held & (places < start) if self.timed else ~held
+        if self.groups is not None:
+            train &= ~np.isin(self.groups, self.groups[held])
+        return Split(np.flatnonzero(train), np.flatnonzero(held))
+
+
+def row_hashes(inputs: pd.DataFrame) -> np.ndarray:
+    """Equal for rows with identical inputs, whatever the order of the columns."""
+    columns = {name: c if c.dtype == "category" else c + 0.0 for name, c in inputs.items()}  # -0.0
+    frame = pd.DataFrame(columns).sort_index(axis=1)
+    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+
+
+def set_test_aside(table: Table, splitting: Splitting, seed: int) -> Split:
+    if table.is_test is not None:
+        return Split(np.flatnonzero(~table.is_test), np.flatnonzero(table.is_test))
+    rows = np.arange(len(table.inputs))
+    if not splitting.test_size:
+        return Split(rows, rows[:0])
+    units = Units.of(table, rows)
+    order = splitting.test_split
+    require(not (units.timed and order == "first"), "With --time, the test rows are the last ones")
+    places = units.places(np.random.default_rng([seed, 0]) if order == "random" else None)
+    split = units.cut(1 - places if order == "first" else places, 1 - splitting.test_size)
+    return _checked([split], units)[0]
+
+
+def make_folds(table: Table, train: np.ndarray, splitting: Splitting, seed: int) -> list[Split]:
+    """The folds that choose the topology. Their row numbers count within `train`."""
+    rng = np.random.default_rng([seed, 1])
+    count = min(round(splitting.subsample * len(train)), splitting.subsample_rows or len(train))
+    sample = np.sort(rng.permutation(len(train))[: max(count, 1)])
+    units, folds = Units.of(table, train[sample]), splitting.folds
+    match splitting.validation:
+        case "none":
+            return [Split(sample, sample)]
+        case "holdout":
+            splits = [units.cut(units.places(rng), 1 - splitting.validation_size)]
+        case "montecarlo":
+            require(not units.timed, "--time needs --validation kfold or holdout")
+            share = splitting.validation_size
+            splits = [units.cut(units.places(rng), 1 - share) for _ in range(folds)]
+        case "kfold":
+            # In time, the first half only trains: networks fitted to a sliver would mislead.
+            places, edges = units.places(rng), np.linspace(0.5 * units.timed, 1, folds + 1)
+            splits = [units.cut(places, *edges[fold : fold + 2]) for fold in range(folds)]
+    return [Split(sample[s.train], sample[s.held]) for s in _checked(splits, units)]
+
+
+def _checked(splits: list[Split], units: Units) -> list[Split]:
+    require(
+        all(len(split.train) > 1 and len(split.held) for split in splits),
+        f"Too few independent rows to split: {len(units.labels)} rows make only "
+        f"{len(np.unique(units.labels))} distinct inputs, groups or times. "
+        "Add rows, or lower --folds or --test-size",
+    )
+    return splits
+
+
+def _merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Labels that join any rows which share a label in either labelling."""
+    second = pd.factorize(second)[0] + first.max() + 1
+    size = second.max() + 1
+    links = coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
+    return connected_components(links, directed=False)[1][first]

@@ -1,0 +1,46 @@
+"""Every trainer by name. To add one, write its generator and list it here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from mlpfit.models.shape import Shape
+
+LM_WEIGHT_LIMIT = 1000  # for one target; each further one costs as much again
+CURVATURE_ROWS = 2000  # a longer table's curvature comes from a sample of this size
+REFINING_CURVATURE_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class Trainer:
+    module: str  # holds a generator of the same name; imported late, as it loads torch
+    label: str
+    steps: int
+    adapts_decay: bool = False
+    factorises: bool = False
+
+    def workspace(self, weights: int) -> int:
+        """About how many numbers it holds for each network."""
+        return weights * (3 * weights + REFINING_CURVATURE_ROWS if self.factorises else 30)
+
+    def load(self) -> Callable[..., Any]:
+        return resolve_name(f"mlpfit.models.trainers.{self.module}:{self.module}")
+
+
+TRAINERS = {
+    "lm": Trainer(
+        "levenberg_marquardt", "Levenberg-Marquardt", 24, adapts_decay=True, factorises=True
+    ),
+    "lbfgs": Trainer("lbfgs", "L-BFGS", 200, adapts_decay=True),
+    "scg": Trainer("scaled_conjugate_gradients", "scaled conjugate gradients", 200),
+    "momentum": Trainer("momentum", "back-propagation with momentum", 1000),
+}
+
+
+def trainer_for(name: str, shape: Shape, has_classes: bool) -> Trainer:
+    """Curvature pays off when the fit can be tight, which classes never are, and while it is cheap."""
+    if name == "auto":
+        cheap = shape.weight_count**2 * shape.sizes[-1] <= LM_WEIGHT_LIMIT**2
+        name = "lm" if cheap and not has_classes else "lbfgs"
+    return TRAINERS[name]

@@ -1,0 +1,16 @@
+"""What a trainer is told besides its objective."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+
+@dataclass
+class Tuning:
+    """Each tensor has one value for each network."""
+
+    decay: Tensor
+    adapt_decay: bool  # a trainer that can set the decay from the data then writes it here
+    rate: Tensor
+    momentum: Tensor
+    refining: bool = False  # the weights come from a trained network, and will be delivered

@@ -1,0 +1,53 @@
+"""The one training loop: it runs any trainer, keeps the learning curve and decides when to stop."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from mlpfit.models.objective import Objective, Point
+from mlpfit.models.options import Training
+from mlpfit.models.snrf import NoiseTest
+
+
+class Trained(NamedTuple):
+    weights: Tensor
+    curve: Tensor  # [network, step]: the root of the mean training error
+
+
+def train(
+    objective: Objective,
+    start: Point,
+    descent: Iterator[Point],
+    steps: int,
+    stops: Training,
+    noise_tests: Sequence[NoiseTest] = (),
+) -> Trained:
+    """A network that has stopped keeps its weights, so its batch mates cannot affect it."""
+    weights, error, curve = start.weights, start.error, []
+    running = torch.ones_like(error, dtype=torch.bool)
+    observations = objective.observations
+    for point in islice(descent, steps):
+        change = (point.weights - weights).norm(dim=1) / weights.norm(dim=1)
+        weights = torch.where(running[:, None], point.weights, weights)
+        error = torch.where(running, point.error, error)
+        curve.append((error / observations).sqrt())
+
+        settled = (change > 0) & (change < stops.min_change)  # a refused step changes nothing
+        running &= ~settled & error.isfinite() & (curve[-1] >= stops.min_error)
+        if stops.snrf_stop:
+            running &= signal_left(objective, point, noise_tests) > 1
+        if not running.any():
+            break
+    return Trained(weights, torch.stack(curve, 1))
+
+
+def signal_left(objective: Objective, point: Point, noise_tests: Sequence[NoiseTest]) -> Tensor:
+    """For each network: above 1 if its training residuals are not yet white noise."""
+    residuals = objective.head.residuals(point.outputs, objective.y, objective.gain).nan_to_num()
+    used = objective.gain[:, 0] != 0
+    each = zip(noise_tests, residuals, used, strict=True)
+    signals = [test.signal(own[:, rows].T.cpu().numpy()) for test, own, rows in each]
+    return point.error.new_tensor(signals)
