@@ -12,7 +12,7 @@ Steps = Generator[Sequence[Candidate], list[Outcome], T]
 """Yields batches of candidates and is sent their outcomes."""
 Strategy = Callable[["Search"], Steps[Candidate | None]]
 """Its steps may return the candidate that it chooses; otherwise the lowest `rank` wins."""
-Stop = Literal["finished", "budget", "exhausted", "goal", "stalled"]
+Stop = Literal["finished", "budget", "exhausted", "goal", "stalled", "time"]
 
 STALL_LIMIT = 10_000  # batches in a row without a new candidate
 
@@ -46,7 +46,7 @@ class Search:
         self._steps = strategy(self)
         self._batches = 0
         self._batch: Sequence[Candidate] = ()
-        self._new: list[Candidate] = []
+        self.asked: list[Candidate] = []  # the untried part of that batch, within the budget
         self._resume(None)
 
     @property
@@ -70,18 +70,23 @@ class Search:
     def advance(self, known: Mapping[Candidate, Outcome]) -> list[Candidate]:
         """Go as far as the known outcomes allow, and return the candidates needed to go on."""
         while not self.stop:
-            if missing := [candidate for candidate in self._new if candidate not in known]:
+            if missing := [candidate for candidate in self.asked if candidate not in known]:
                 return missing
-            self.seen.update((candidate, known[candidate]) for candidate in self._new)
-            self.moves += [self._batches] * len(self._new)
+            self._absorb(known)
             self.stop = self._reason_to_stop()
             if not self.stop:
                 self._resume([self.seen[candidate] for candidate in self._batch])
         return []
 
+    def cut_short(self, known: Mapping[Candidate, Outcome]) -> None:
+        """Stop now, keeping what is known of the unfinished batch."""
+        if not self.stop:
+            self._absorb(known)
+            self.stop = "time"
+
     def likely(self) -> Iterator[Candidate]:
         """Untried candidates that may be needed next, likeliest first, for idle workers."""
-        if self.stop or len(self.seen) + len(self._new) >= self.budget:
+        if self.stop or len(self.seen) + len(self.asked) >= self.budget:
             return
         yield from (cell for cell in self.hints if cell not in self.seen)
         outwards, met = list(self._batch), set(self._batch)
@@ -93,6 +98,10 @@ class Search:
                     if cell not in self.seen:
                         yield cell
 
+    def _absorb(self, known: Mapping[Candidate, Outcome]) -> None:
+        self.seen.update((cell, known[cell]) for cell in self.asked if cell in known)
+        self.moves += [self._batches] * (len(self.seen) - len(self.moves))
+
     def _resume(self, outcomes: list[Outcome] | None) -> None:
         try:
             self._batch = next(self._steps) if outcomes is None else self._steps.send(outcomes)
@@ -101,10 +110,10 @@ class Search:
             return
         self._batches += 1
         new = [candidate for candidate in dict.fromkeys(self._batch) if candidate not in self.seen]
-        self._new = new[: self.budget - len(self.seen)]
+        self.asked = new[: self.budget - len(self.seen)]
 
     def _reason_to_stop(self) -> Stop | None:
-        if any(self.seen[candidate].loss <= self._goal for candidate in self._new):
+        if any(self.seen[candidate].loss <= self._goal for candidate in self.asked):
             return "goal"
         if len(self.seen) == self.budget:
             return "exhausted" if self.budget == self.space.size else "budget"
