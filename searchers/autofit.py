@@ -41,7 +41,7 @@ def autofit(
     search.rank = penalised
     for stage, batch in enumerate(_plan(search, _parse_start(start, search.space)), 1):
         outcomes = yield batch
-        if stage == stages or any(outcome.loss == 0 for outcome in outcomes):
+        if stage == stages or min(outcomes).loss == 0:
             break
     return search.best
 

@@ -32,6 +32,8 @@ class Domains:
             self._paths[axis], axes[axis] = path, _values(axis, domain)
             if not _whole(axes[axis]):
                 self._lists[axis], axes[axis] = axes[axis], range(len(axes[axis]))
+        if not axes:
+            raise InputError("The space has nothing to search: give it a tune.choice or the like.")
         self.space = Space(axes)
 
     def config(self, cell: Candidate) -> dict[str, Any]:

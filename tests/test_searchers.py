@@ -1,0 +1,273 @@
+"""What sets each strategy apart. What they share is in the contract suite."""
+
+import csv
+import inspect
+import math
+import subprocess
+import sys
+from collections import defaultdict
+from itertools import pairwise
+from statistics import geometric_mean, median
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern, WhiteKernel
+
+from mlpfit.errors import InputError
+from mlpfit.searchers.catalogue import LEVELS, STRATEGIES, configure
+from mlpfit.searchers.engine import Search
+from mlpfit.searchers.gaussian import Forecast, Kernels
+from mlpfit.space import FAILED, Candidate, Outcome, Space, Topologies
+
+GRID = Topologies()
+WITH_DECAY = Topologies(l1=range(21), decay=range(0, 101, 5))
+
+
+def run(name, loss, space=GRID, seed=0, budget=None, **settings):
+    search, known = Search(configure(name, settings), space, seed, budget), {}
+    while needed := search.advance(known):
+        for cell in needed:
+            value = loss(**cell)
+            known[cell] = value if isinstance(value, Outcome) else Outcome(value)
+    return search
+
+
+def bowl(l1, l2, decay=40):
+    return 1 + (l1 - 13) ** 2 + (l2 - 7) ** 2 + abs(decay - 40)
+
+
+def test_text_settings_are_converted():
+    strategy = configure("annealing", {"moves": "5", "cooling": "0.8"})
+    assert strategy.keywords == {"moves": 5, "cooling": 0.8}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("taboo", {}, "choose from .*tabu"),
+        ("tabu", {"search": 1}, "it has tenure, patience"),
+        ("hill", {"tenure": 1}, "it has none"),
+        ("tabu", {"tenure": "0"}, "tenure=0"),
+        ("tabu", {"tenure": "2.5"}, "integer"),
+        ("genetic", {"mutation": 2}, "less than or equal to 1"),
+        ("annealing", {"temperature": "inf"}, "finite"),
+    ],
+)
+def test_bad_settings_are_refused(name, settings, message):
+    with pytest.raises(InputError, match=message):
+        configure(name, settings)
+
+
+@pytest.mark.parametrize("name", LEVELS)
+def test_calibration_levels_are_valid_and_include_the_default(name):
+    for setting, levels in LEVELS[name].items():
+        assert inspect.signature(STRATEGIES[name]).parameters[setting].default in levels
+        assert all(run(name, bowl, budget=9, **{setting: at}).stop == "budget" for at in levels)
+
+
+def test_the_catalogue_is_light_to_import():
+    code = "import sys, mlpfit.searchers.catalogue; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"ray", "scipy", "optuna", "pandas", "pydantic", "torch"} & set(loaded)
+
+
+def test_tpe_says_how_to_get_optuna(monkeypatch):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+    with pytest.raises(InputError, match="pip install optuna"):
+        run("tpe", bowl)
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+def test_a_larger_budget_continues_the_same_course(name):
+    def loss(l1, l2):
+        return Outcome(bowl(l1, l2), metrics={"signal": 2})
+
+    short, long = (list(run(name, loss, budget=budget).seen) for budget in (7, 18))
+    assert short == long[:7]
+
+
+@pytest.mark.parametrize("name", ["hill", "tabu", "annealing", "genetic", "surrogate"])
+def test_guided_searches_end_nearer_the_minimum_than_random_ones(name):
+    def best_loss(name):
+        return sum(bowl(**run(name, bowl, seed=seed, budget=60).best) for seed in range(12))
+
+    assert best_loss(name) < best_loss("random")
+
+
+@pytest.mark.parametrize("name", ["hill", "tabu", "annealing", "genetic", "surrogate"])
+def test_guided_searches_go_on_to_use_up_the_grid(name):
+    assert run(name, bowl).stop == "exhausted"
+
+
+def test_hill_climbing_goes_straight_down_and_then_restarts():
+    search = run("hill", bowl, budget=100)
+    losses = [bowl(**cell) for cell in search.path]
+    bottom = losses.index(1)
+    assert all(after < before for before, after in pairwise(losses[: bottom + 1]))
+    assert search.path[bottom + 1] not in GRID.neighbours(search.path[bottom])
+
+
+def test_ties_go_to_fewer_weights():
+    search = run("hill", lambda l1, l2: Outcome(1, weights=l1 + l2), budget=110)
+    assert search.best == {"l1": 1, "l2": 0}
+
+
+def test_tabu_walks_uphill_and_does_not_turn_back():
+    path = run("tabu", bowl, budget=100).path
+    bottom = path.index({"l1": 13, "l2": 7})
+    walk = path[bottom : bottom + 8]
+    assert len(set(walk)) == 8
+    assert all(after in GRID.neighbours(before) for before, after in pairwise(walk))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_annealing_goes_uphill_only_when_hot(sign):
+    def rises(temperature):
+        def loss(l1, l2):
+            return sign * bowl(l1, l2) ** sign
+
+        path = run("annealing", loss, budget=20, temperature=temperature).path
+        return sum(loss(**after) > loss(**before) for before, after in pairwise(path))
+
+    assert rises(1e-9) == 0 < rises(100)
+
+
+@given(st.integers(0, 20), st.integers(0, 20), st.sampled_from(range(0, 101, 5)))
+def test_autofit_finds_the_bottom_of_any_bowl(first, second, best_decay):
+    bottom = WITH_DECAY.cell({"l1": first, "l2": second, "decay": best_decay})
+
+    def loss(**cell):
+        return 1 + sum((cell[axis] - bottom[axis]) ** 2 for axis in cell)
+
+    search = run("autofit", loss, WITH_DECAY)
+    assert (search.stop, search.best) == ("finished", bottom)
+
+
+def test_autofit_takes_depth_then_width_then_decay():
+    cells = list(run("autofit", bowl, WITH_DECAY).seen)
+    assert {(cell["l1"], cell["l2"]) for cell in cells[:3]} == {(0, 0), (10, 0), (10, 10)}
+    assert cells[3:5] == [{"l1": width, "l2": width, "decay": 0} for width in (8, 13)]
+    assert next(cell for cell in cells if cell["decay"]) == {"l1": 10, "l2": 10, "decay": 40}
+
+
+@given(st.integers(0, 999))
+def test_golden_section_needs_few_probes(bottom):
+    space = Topologies(l1=(5,), l2=(0,), decay=range(1000))
+    search = run("autofit", lambda l1, l2, decay: 1 + abs(decay - bottom), space)
+    assert search.best["decay"] == bottom
+    assert len(search.seen) <= math.log(1000, 1.618) + 4
+
+
+def test_autofit_searches_only_what_a_start_leaves_open():
+    full = run("autofit", bowl, WITH_DECAY, start="4:2:15")
+    assert next(iter(full.seen)) == full.path[0] == {"l1": 4, "l2": 2, "decay": 15}
+    assert run("autofit", bowl, WITH_DECAY, start="4:2").path[0] == {"l1": 4, "l2": 2, "decay": 40}
+
+
+@pytest.mark.parametrize("start", ["10", "a:b", "21:0", "10:0:40"])
+def test_autofit_refuses_a_start_outside_the_space(start):
+    with pytest.raises(InputError, match=f"start={start}"):
+        run("autofit", bowl, start=start)
+
+
+@pytest.mark.parametrize("loss", [1.0, -1.0])
+def test_autofit_charges_for_neurons(loss):
+    assert run("autofit", lambda **cell: loss).best == {"l1": 1, "l2": 0}
+
+
+def test_autofit_stops_at_zero_error_or_the_stage_limit():
+    assert len(run("autofit", lambda **cell: 0).seen) == 2
+    assert len(run("autofit", bowl, stages=2).seen) == 4
+
+
+def leaving(signal):
+    return lambda l1, l2: Outcome(1 / (l1 + l2), metrics={"signal": signal(l1 + l2)})
+
+
+def test_snrf_grows_until_only_noise_is_left():
+    search = run("snrf", leaving(lambda neurons: 5 / neurons), Topologies(l1=(1, 2, 3)))
+    assert [str(cell) for cell in search.seen] == ["1:0", "2:0", "3:0", "3:1", "3:2"]
+    assert search.best == {"l1": 3, "l2": 2}
+
+
+@pytest.mark.parametrize(
+    ("space", "budget"), [(GRID, None), (GRID, 6), (Topologies(range(1, 6), (0,)), None)]
+)
+def test_snrf_falls_back_on_the_least_signal_however_it_stops(space, budget):
+    search = run("snrf", leaving(lambda neurons: 2 + abs(neurons - 4)), space, budget=budget)
+    assert search.best == {"l1": 4, "l2": 0}
+
+
+def test_snrf_passes_over_failures_and_needs_a_signal():
+    quiet = leaving(lambda neurons: 0)
+    assert run("snrf", lambda l1, l2: FAILED if l1 < 3 else quiet(l1, l2)).best["l1"] == 3
+    with pytest.raises(InputError, match="signal"):
+        run("snrf", bowl)
+
+
+def test_the_gaussian_process_agrees_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    x, y, points = rng.random((12, 2)), rng.normal(size=12), rng.random((5, 2))
+    lengths, noise = np.array([[[0.3, 0.6]], [[0.5, 0.4]]]), np.array([[0.3], [0.4]])
+
+    def peer(draw, x, y):
+        kernel = Matern(lengths[draw, 0], nu=2.5) + WhiteKernel(noise[draw, 0])
+        return GaussianProcessRegressor(kernel, optimizer=None).fit(x, y)
+
+    forecast = Forecast(Kernels(lengths, noise), x, y, points)
+    likelihood = np.exp([peer(draw, x, y).log_marginal_likelihood() for draw in (0, 1)])
+    best = likelihood.argmax()
+    assert forecast.weights == pytest.approx(sorted(likelihood / likelihood.sum(), reverse=True))
+    assert forecast.mean[0] == pytest.approx(peer(best, x, y).predict(points))
+
+    forecast.assume_observed(0)
+    extended = peer(best, np.r_[x, points[:1]], np.r_[y, 0])
+    assert forecast.variance[0, 1:] == pytest.approx(extended.predict(points[1:], True)[1] ** 2)
+
+
+def test_the_surrogate_puts_the_costliest_first_and_hints_at_more():
+    search = Search(configure("surrogate", {}), GRID)
+    batch = search.advance({cell: Outcome(bowl(**cell)) for cell in search.advance({})})
+    weights = [cell["l1"] * (8 + cell["l2"]) for cell in batch]
+    assert len(batch) == 4
+    assert weights == sorted(weights, reverse=True)
+    assert len(set(search.hints) - {*batch, *search.seen}) == len(search.hints) > 0
+
+
+def test_the_surrogate_closes_in_among_a_billion_cells():
+    def distance(**cell):
+        return math.dist(cell.values(), (200, 500, 700))
+
+    space = Space({axis: range(1000) for axis in "abc"})
+    assert distance(**run("surrogate", distance, space, budget=100).best) < 40  # chance: about 120
+
+
+@pytest.fixture(scope="module")
+def cells_needed(public_data):
+    """Until one of the best four is hit: median over seeds, geometric mean over real tables."""
+    tables = defaultdict(dict)
+    with (public_data / "scores" / "tables.csv").open() as file:
+        for row in csv.DictReader(file):
+            cell = Candidate(l1=int(row["l1"]), l2=int(row["l2"]))
+            tables[row["table"]][cell] = Outcome(float(row["loss"]))
+
+    def needed(name, scores, seed):
+        goal = sorted(scores.values())[3].loss
+        search = Search(configure(name, {}), GRID, seed, goal=goal)
+        search.advance(scores)
+        return next(n for n, seen in enumerate(search.seen.values(), 1) if seen.loss <= goal)
+
+    return lambda name, seeds: geometric_mean(
+        median(needed(name, scores, seed) for seed in range(seeds)) for scores in tables.values()
+    )
+
+
+def test_tabu_needs_far_fewer_cells_than_hill_climbing(cells_needed):
+    assert cells_needed("tabu", 30) <= 0.6 * cells_needed("hill", 30)
+
+
+def test_the_surrogate_needs_at_most_twenty_cells(cells_needed):
+    assert cells_needed("surrogate", 5) <= 20

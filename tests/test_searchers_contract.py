@@ -1,0 +1,180 @@
+"""What every searcher promises, checked through the interface that Ray Tune uses."""
+
+import math
+import pickle
+from itertools import count
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from ray import tune
+from ray.tune.search import Searcher
+
+from mlpfit import searchers
+from mlpfit.errors import InputError
+from mlpfit.searchers.catalogue import STRATEGIES
+from mlpfit.searchers.tune import StrategySearcher
+
+SMALL = {"l1": tune.randint(1, 7), "l2": tune.randint(0, 6)}
+DECISIVE = {"autofit", "snrf"}  # these make a choice and finish, and draw nothing at random
+
+
+@pytest.fixture(scope="module", params=STRATEGIES)
+def kind(request):
+    if request.param == "tpe":
+        pytest.importorskip("optuna")
+    public = [getattr(searchers, name) for name in searchers.__all__]
+    adapted = type("Adapted", (StrategySearcher,), {"strategy": request.param})
+    return next((kind for kind in public if kind.strategy == request.param), adapted)
+
+
+def make(kind, space=SMALL, **options):
+    return kind(space, **{"metric": "loss", "mode": "min"} | options)
+
+
+def report(loss):
+    return {"result": {"loss": loss, "signal": 2}}
+
+
+def bowl(config):
+    return report(1 + (config["l1"] - 4) ** 2 + 1.1 * (config["l2"] - 2) ** 2)
+
+
+def scrambled(config):
+    return report(Random(repr(config)).choice([-2, -1, 0.5, 0.5, 3, math.nan]))
+
+
+def drive(searcher, train=bowl, limit=100, slots=1, order=0, ids=count()):  # noqa: B008
+    """Play Tune's part, finishing trials in random order. Returns the suggestions."""
+    suggested, running, rng = [], {}, Random(order)
+    while len(suggested) < limit or running:
+        trial = f"trial-{next(ids)}"
+        free = len(running) < slots and len(suggested) < limit
+        config = searcher.suggest(trial) if free else None
+        if config == Searcher.FINISHED:
+            assert not running
+            break
+        if config is None:
+            assert running, "it waits, though nothing is running"
+            trial = rng.choice(list(running))
+            searcher.on_trial_complete(trial, **train(running.pop(trial)))
+        else:
+            running[trial] = config
+            suggested.append(config)
+    return suggested
+
+
+def distinct(configs):
+    return len({repr(config) for config in configs})
+
+
+def test_it_searches_the_default_grid(kind):
+    searcher = kind(metric="loss", mode="min", seed=0)
+    assert isinstance(searcher, Searcher)
+    configs = drive(searcher, limit=12)
+    assert len(configs) >= 10
+    assert all(config.keys() == {"l1", "l2"} for config in configs)
+    assert all(1 <= config["l1"] <= 20 and 0 <= config["l2"] <= 20 for config in configs)
+
+
+@settings(max_examples=8)
+@given(st.lists(st.integers(1, 3), min_size=1, max_size=3), st.booleans(), st.integers(0, 99))
+def test_it_uses_up_any_space_without_repeats(kind, sizes, layered, seed):
+    names = ("l1", "l2", "decay") if layered else "abc"
+    space = {name: tune.randint(0, size) for name, size in zip(names, sizes, strict=False)}
+    searcher = make(kind, space, seed=seed)
+    configs = drive(searcher, scrambled, slots=3)
+    assert distinct(configs) == len(configs) > 0
+    assert len(configs) == math.prod(sizes) or kind.strategy in DECISIVE
+    assert searcher.suggest("one more") == Searcher.FINISHED
+
+
+def test_finishing_order_does_not_matter(kind):
+    alone = drive(make(kind))
+    assert all(drive(make(kind), slots=5, order=order) == alone for order in (1, 2))
+
+
+def test_the_seed_matters_to_those_that_draw(kind):
+    paths = [drive(make(kind, seed=seed), limit=8) for seed in range(4)]
+    assert (distinct(paths) == 1) == (kind.strategy in {"grid", *DECISIVE})
+
+
+def test_max_mirrors_min(kind):
+    def upside_down(config):
+        return report(-bowl(config)["result"]["loss"])
+
+    assert drive(make(kind, mode="max"), upside_down) == drive(make(kind))
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [{"error": True}, {"result": {}}, report(math.nan), report(None), report(-math.inf)],
+    ids=["error", "no metric", "nan", "none", "endless"],
+)
+def test_a_failed_trial_is_the_worst(kind, failure):
+    def path(bad):
+        return drive(make(kind), lambda config: bad if config["l1"] % 2 else bowl(config), limit=20)
+
+    assert path(failure) == path(report(1e300))
+
+
+def test_it_survives_when_every_trial_fails(kind):
+    configs = drive(make(kind), lambda config: {"error": True})
+    assert len(configs) == 36 or kind.strategy in DECISIVE
+    assert distinct(configs) == len(configs)
+
+
+def test_the_tuner_may_supply_space_metric_and_mode(kind):
+    searcher = kind()
+    assert searcher.set_search_properties("loss", "min", SMALL)
+    assert drive(searcher) == drive(make(kind))
+
+
+def test_it_takes_nested_constant_and_unhashable_values(kind):
+    space = {
+        "net": {"layers": tune.choice([[8], [8, 8]]), "act": tune.choice(["tanh", None])},
+        "rate": tune.quniform(0.1, 0.3, 0.1),
+        "epochs": 5,
+    }
+    allowed = [
+        {"net": {"layers": layers, "act": act}, "rate": rate, "epochs": 5}
+        for layers in ([8], [8, 8])
+        for act in ("tanh", None)
+        for rate in (0.1, 0.2, 0.3)
+    ]
+    configs = drive(make(kind, space), scrambled)
+    assert all(config in allowed for config in configs)
+    assert distinct(configs) == 12 or kind.strategy in DECISIVE
+
+
+@pytest.mark.parametrize("sizes", [[10**9], [1000] * 3, [2] * 30], ids=["line", "cube", "bits"])
+def test_a_billion_cells_are_no_trouble(kind, sizes):
+    space = {f"x{n}": tune.randint(0, size) for n, size in enumerate(sizes)}
+    assert distinct(drive(make(kind, space), scrambled, limit=15)) == 15
+
+
+def test_a_continuous_domain_is_refused(kind):
+    with pytest.raises(InputError, match="rate is not a discrete domain"):
+        kind().set_search_properties("loss", "min", {"rate": tune.uniform(0, 1)})
+
+
+@pytest.mark.parametrize("reports_later", [True, False])
+def test_a_restored_search_goes_on_as_if_unbroken(kind, tmp_path, reports_later):
+    first = make(kind, seed=3)
+    before = drive(first, limit=5)
+    in_flight = first.suggest("in flight")
+    first.save(tmp_path / "state")
+
+    second = make(kind)
+    second.restore(tmp_path / "state")
+    if reports_later:
+        second.on_trial_complete("in flight", **bowl(in_flight))
+        before.append(in_flight)
+    assert before + drive(second) == drive(make(kind, seed=3))
+
+
+def test_it_can_be_pickled_in_mid_search_as_the_tuner_does():
+    searcher = make(searchers.TabuSearcher)
+    drive(searcher, limit=5)
+    assert drive(pickle.loads(pickle.dumps(searcher))) == drive(searcher)
