@@ -1,0 +1,37 @@
+"""What every format takes over from `Model.predict`."""
+
+from mlpfit.models.columns import Target
+from mlpfit.models.model import Model
+
+COVERAGE = 90
+OUTSIDE = "is outside the training range"
+UNSEEN = "is an unseen category"
+EMPTY = "is empty and was filled"
+# A category that is spelt like this is a number: 4, 4.0 and 04 are one level.
+NUMERIC_LEVEL = r"[-+]?(\d{1,15}|\d*\.\d*\d(e[-+]?\d\d?)?|\d+\.|\de[-+]\d\d?)"
+
+
+def numeric_targets(model: Model) -> list[Target]:
+    return [target for target in model.targets if isinstance(target, Target)]
+
+
+def margin(model: Model, output: int) -> float | None:
+    """The half-width of this output's interval, if enough rows validated the model for one."""
+    return model.margins[COVERAGE][output] if COVERAGE in model.margins else None
+
+
+def answer_names(model: Model) -> list[str]:
+    """The columns of a prediction, without the warning."""
+    kinds = ["predicted", *(f"probability_{level}" for level in model.classes)]
+    if not model.classes and COVERAGE in model.margins:
+        kinds += ["lower", "upper"]
+    return [f"{target.name}_{kind}" for target in model.targets for kind in kinds]
+
+
+def summary(model: Model) -> str:
+    """One sentence on how the answer comes about. It holds none of the user's text."""
+    count = len(model.networks)
+    if count == 1:
+        return "One tanh network, fitted by mlpfit."
+    without = f", without the {model.trim} lowest and {model.trim} highest" if model.trim else ""
+    return f"The mean of {count} tanh networks fitted by mlpfit{without}."
