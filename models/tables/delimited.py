@@ -20,6 +20,8 @@ DELIMITERS = ("\t", ";", "|", ",", SPACES)  # on a tie the earlier one wins
 DELIMITER_NAMES = {"tab": "\t", r"\t": "\t", "space": SPACES}
 SAMPLE_LINES = 100
 
+_is_number = re.compile(rf"\s*{NUMBER}\s*").fullmatch
+
 
 def split_text(text: str, file: str, delimiter: str | None) -> tuple[pd.DataFrame, str]:
     """The cells, indexed by line number, and a note on how they were separated."""
@@ -30,44 +32,48 @@ def split_text(text: str, file: str, delimiter: str | None) -> tuple[pd.DataFram
     if not sample:
         raise InputError(f"{file} is empty.")
     delimiter = DELIMITER_NAMES.get(delimiter or "", delimiter) or _guess_delimiter(sample)
-    if len(delimiter.encode()) != 1:
+    if len(delimiter.encode()) != 1 or delimiter in '\r\n"':
         raise InputError(f"--delimiter must be one plain character, tab or space: {delimiter!r}.")
 
-    widths = [len(row) for row in _split_lines(sample, delimiter)]
+    rows = _split_lines(sample, delimiter)
+    widths = [len(row) for row in rows]
     usual = mode(reversed(widths))
     if widths[0] == usual - 1 and all(line.startswith('"') for line in sample):
         text = '""' + delimiter + text  # R writes no name above its row names
+        rows[0].insert(0, "")
     elif widths[0] == usual + 1 and delimiter == SPACES:
         text = re.sub(r"\A[#%] ", "", text)  # NumPy and MATLAB write the names as a comment
-    check_limit("columns", max(widths), "keep the ones that matter")
+    check_limit("columns", max(widths))
     grid = _parse(text, file, delimiter, max(widths), is_even=len(set(widths)) == 1)
     grid.index = _line_numbers(grid, text)
 
-    width = next(width for width in widths if width >= usual)
-    _refuse_shifted_rows(grid, file, usual if delimiter == SPACES else width, delimiter)
-    used = max(width, *(grid.columns[(grid != "").any()] + 1), 0)
-    name = {"\t": "tabs", SPACES: "spaces"}.get(delimiter, repr(delimiter))
-    return grid.iloc[:, :used], f"Cells are separated by {name}."
+    if delimiter == SPACES:
+        return _check_spaced(grid, file, usual), "Cells are separated by spaces."
+    name = "tabs" if delimiter == "\t" else repr(delimiter)
+    return _check_delimited(
+        grid, file, _header_width(rows, usual)
+    ), f"Cells are separated by {name}."
 
 
 def _split_lines(lines: list[str], delimiter: str) -> list[list[str]]:
     if delimiter == SPACES:
-        lines = [" ".join(line.split()) for line in lines]
+        lines = [line.replace("\t", " ").strip() for line in lines]
     return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
 
 
 def _guess_delimiter(lines: list[str]) -> str:
     """The delimiter that finds the most numbers in rows of equal length."""
-    is_number = re.compile(rf"\s*{NUMBER}\s*").fullmatch
 
     def merit(delimiter: str) -> tuple[float, int]:
         rows = _split_lines(lines[:30] + lines[30:][-10:], delimiter)
         width = mode(map(len, reversed(rows)))
         rows = [row for row in rows if len(row) == width > 1]
-        numbers = sum(bool(is_number(cell)) for row in rows for cell in row)
-        return numbers / (2 if delimiter == SPACES else 1), len(rows)  # text has spaces too
+        counts = [sum(bool(_is_number(cell)) for cell in row) for row in rows]
+        if delimiter == SPACES:  # text has spaces too, so rows with words are weak evidence
+            return sum(count if count == width else count / 2 for count in counts), len(rows)
+        return sum(counts), len(rows)
 
-    is_one_column = "," not in lines[0] and all(map(is_number, lines[1:]))
+    is_one_column = "," not in lines[0] and all(map(_is_number, lines[1:]))
     return ";" if is_one_column and len(lines) > 1 else max(DELIMITERS, key=merit)
 
 
@@ -108,14 +114,32 @@ def _line_numbers(grid: pd.DataFrame, text: str) -> np.ndarray:
     return lines
 
 
-def _refuse_shifted_rows(grid: pd.DataFrame, file: str, width: int, delimiter: str) -> None:
-    """A row with a cell too many, or between spaces one too few, has values in wrong columns."""
-    is_shifted = (grid.iloc[:, width:] != "").any(axis=1)
+def _header_width(rows: list[list[str]], usual: int) -> int:
+    has_numbers = [any(map(_is_number, row)) for row in rows[:2]]
+    if has_numbers == [False, True] and len(rows[0]) > usual / 2:  # names, right above the data
+        return len(rows[0])
+    return next(len(row) for row in rows if len(row) >= usual)
+
+
+def _check_delimited(grid: pd.DataFrame, file: str, width: int) -> pd.DataFrame:
+    """A row with a cell too many has values under the wrong names."""
+    is_long = (grid.iloc[:, width:] != "").any(axis=1)
     fix = "Put quotes around text that holds the delimiter, or give --delimiter"
-    if delimiter == SPACES:
-        fits = (~is_shifted & (grid[width - 1] != "")).astype(bool)
-        is_shifted = ~fits & (grid[0] != "") & fits.cummax()  # titles come before any that fits
-        fix = "Put quotes around text with spaces, and write NA in empty cells"
-    if is_shifted.any():
-        line = is_shifted.idxmax()
+    _refuse_rows(is_long, file, width, fix)
+    return grid.iloc[:, :width]
+
+
+def _check_spaced(grid: pd.DataFrame, file: str, width: int) -> pd.DataFrame:
+    """Between spaces a cell too few shifts values too. Above the table, such lines are titles."""
+    is_filled = (grid != "").astype(bool)
+    fits = is_filled[width - 1] & ~is_filled.iloc[:, width:].any(axis=1)
+    fix = "Put quotes around text with spaces, and write NA in empty cells"
+    _refuse_rows(~fits & is_filled[0] & fits.cummax(), file, width, fix)
+    grid.loc[~fits, 1:] = ""
+    return grid.iloc[:, :width]
+
+
+def _refuse_rows(is_bad: pd.Series, file: str, width: int, fix: str) -> None:
+    if is_bad.any():
+        line = is_bad.idxmax()
         raise InputError(f"{file}, line {line} does not have {width} cells like the others. {fix}.")

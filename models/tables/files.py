@@ -2,24 +2,24 @@
 
 import csv
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import charset_normalizer
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from mlpfit.errors import InputError
-from mlpfit.models.tables.cells import Cells, cells_from_frame, cells_from_grid, find_name
+from mlpfit.models.tables.cells import Cells, cells_from_frame, cells_from_grid
 from mlpfit.models.tables.delimited import split_text
 from mlpfit.models.tables.limits import MIN_ROWS, check_limit
+from mlpfit.models.tables.names import find_name
 from mlpfit.models.tables.options import Dialect
 from mlpfit.models.tables.values import TEXT
 
 # Files are told apart by their first bytes, since instruments often call plain text ".xls".
 PARQUET, XLSX, XLS = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-TAKE_A_SAMPLE = "train on a sample of the rows"
 
 
 def read_cells(
@@ -29,7 +29,7 @@ def read_cells(
     path = Path(source).expanduser()
     try:
         if limited:
-            check_limit("megabytes", path.stat().st_size // 10**6, TAKE_A_SAMPLE)
+            check_limit("megabytes", path.stat().st_size // 10**6)
         data = path.read_bytes()
         if data.startswith(PARQUET):
             return cells_from_frame(_read_parquet(data, limited), path.name, dialect)
@@ -62,7 +62,7 @@ def _read_parquet(data: bytes, limited: bool) -> pd.DataFrame:
 
     file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
     if limited:
-        check_limit("rows", file.metadata.num_rows, TAKE_A_SAMPLE)
+        check_limit("rows", file.metadata.num_rows)
     frame = file.read().to_pandas(types_mapper=pd.ArrowDtype)
     return frame.reset_index(drop=not any(frame.index.names))
 
@@ -71,26 +71,26 @@ def _read_workbook(path: Path, wanted: str | None) -> tuple[pd.DataFrame, list[s
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
     names = workbook.sheet_names
+    sheet = cache(lambda name: workbook.get_sheet_by_name(name, load_merged_cells=False))
     if wanted is None:
-        name = max(names, key=lambda name: _promise(workbook.get_sheet_by_name(name)))
+        tables = (name for name in names if _holds_a_table(sheet(name)))
+        name = next(tables, None) or max(names, key=lambda n: sheet(n).height * sheet(n).width)
     elif wanted not in names and wanted in map(str, range(1, len(names) + 1)):
         name = names[int(wanted) - 1]
     else:
         name = find_name(wanted, names, "sheet")
-    rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    rows = sheet(name).to_python(skip_empty_area=False)
     text = [[_cell_text(cell) for cell in row] for row in rows]
     grid = pd.DataFrame(text, index=range(1, len(rows) + 1), dtype=TEXT)
     note = f"Read only the sheet {name!r}, of {len(names)}; --sheet picks another."
     return grid, [note] if len(names) > 1 else []
 
 
-def _promise(sheet: Any) -> tuple[int, int]:
-    """Equally high for all sheets that hold a table, and lower for covers and notes."""
+def _holds_a_table(sheet: CalamineSheet) -> bool:
+    """Whether the sheet has rows of numbers, unlike a cover or a page of notes."""
     top = sheet.to_python(nrows=100) if sheet.height else []
     numeric_rows = sum(any(isinstance(cell, int | float) for cell in row) for row in top)
-    if sheet.width > 1 and numeric_rows >= MIN_ROWS:
-        return 1, 0
-    return 0, sheet.height * sheet.width
+    return sheet.width > 1 and numeric_rows >= MIN_ROWS
 
 
 def _cell_text(cell: object) -> str:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mlpfit.errors import InputError
-from mlpfit.models.tables.cells import Cells, find_name, listing
+from mlpfit.models.tables.dates import DATE
+from mlpfit.models.tables.names import find_name, is_positional, listing, positional_name
 from mlpfit.models.tables.options import Roles
-from mlpfit.models.tables.values import DATE, NO_LEVEL, NO_NUMBER, is_numeric, matches
+from mlpfit.models.tables.values import NO_LEVEL, NO_NUMBER, is_numeric, matches
 
 EMPTY, CONSTANT, DATES = "empty", "constant", "dates or times"
 IDENTIFIER, ROW_NUMBER = "identifier or free text", "row number"
@@ -28,13 +29,12 @@ class Choice:
     left_out: dict[str, str]
 
 
-def resolve_names(roles: Roles, cells: Cells) -> Roles:
+def resolve_names(roles: Roles, names: list[str]) -> Roles:
     """The same roles, with every column named exactly as the file names it."""
-    names = list(cells.frame)
 
     def find(wanted: str) -> str:
-        is_position = wanted not in names and f"column_{wanted}" in names
-        return find_name(f"column_{wanted}" if is_position else wanted, names)
+        is_position = wanted not in names and positional_name(wanted) in names
+        return find_name(positional_name(wanted) if is_position else wanted, names)
 
     def find_all(wanted: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(find, wanted)))
@@ -60,13 +60,9 @@ def resolve_names(roles: Roles, cells: Cells) -> Roles:
 def choose_columns(frame: pd.DataFrame, roles: Roles) -> Choice:
     reasons = {name: _reason_to_leave_out(frame, name, roles) for name in frame}
     targets = list(roles.target) or [_default_target(reasons, roles)]
-    if roles.input:
-        unused = "not named by --input"
-        reasons = {
-            name: reason or (name not in roles.input and unused) or None
-            for name, reason in reasons.items()
-        }
     others = {name: reason for name, reason in reasons.items() if name not in targets}
+    if roles.input:
+        others |= dict.fromkeys(others.keys() - set(roles.input), "not named by --input")
     inputs = [name for name, reason in others.items() if not reason]
     # A count that is all there is to learn from is the x of a curve, not a row number.
     inputs = inputs or [
@@ -105,6 +101,8 @@ def _reason_to_leave_out(frame: pd.DataFrame, name: str, roles: Roles) -> str | 
         return DATES
     if name in roles.input:
         return None
+    if is_positional(name) and len(filled) < len(cells) / 4:
+        return "no name and few values"  # remarks and sums beside the table
     if (distinct := filled.nunique()) == 1:
         return CONSTANT
     if numeric:
@@ -125,7 +123,7 @@ def _reason_against_numbers(cells: pd.Series, is_first: bool) -> str | None:
     values = cells[is_whole].str.replace(r"\..*", "", regex=True).astype("int64").to_numpy()
     steps = np.diff(values)
     is_serial = bool(words) and words <= SERIAL_WORDS | {"0"}
-    if (is_serial or name == "column_1") and len(set(values)) == len(values):
+    if (is_serial or name == positional_name(1)) and len(set(values)) == len(values):
         is_count = np.ptp(values) < 2 * len(values) and values.min() <= 1
         return ROW_NUMBER if is_serial or is_count else None
     has_unit = re.search(r"[(\[]", name)

@@ -1,4 +1,4 @@
-"""From a column of text cells to numbers, categories or dates.
+"""From a column of text cells to numbers or categories.
 
 Every kind of file becomes text first, so a value means the same wherever it was stored. A column's
 index holds the place of each cell, such as ("data.csv, line", 12), for use in messages.
@@ -6,6 +6,7 @@ index holds the place of each cell, such as ("data.csv, line", 12), for use in m
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,14 +32,6 @@ SPELLINGS = {
     r"^([\d., ]+)-$": r"-\1",
     r"(\d) ?%$": r"\1e-2",
 }
-
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = (
-    r"\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{4}[-/](?:0[1-9]|1[0-2])"
-    rf"|(?:\d{{1,2}}[-. ]+)?{_MONTH}[- ](?:\d{{1,2}}, ?)?\d{{2,4}}"
-)
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?\d\d))?"
-DATE = rf"(?i:(?:{_DAY})(?:,?[ t]{_CLOCK})?|{_CLOCK})"
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -78,7 +71,10 @@ def is_numeric(cells: pd.Series) -> bool:
 def decimal_mark(cells: pd.Series) -> str | None:
     """The decimal mark that these cells prove, if they agree on one."""
     cells = _respell(cells)
-    point, comma = matches(cells, WITH_POINT), matches(cells, WITH_COMMA)
+    return _proven_mark(matches(cells, WITH_POINT), matches(cells, WITH_COMMA))
+
+
+def _proven_mark(point: np.ndarray, comma: np.ndarray) -> str | None:
     shows_point, shows_comma = (point & ~comma).any(), (comma & ~point).any()
     return None if shows_point == shows_comma else "." if shows_point else ","
 
@@ -107,11 +103,18 @@ class Notation:
         markers = (re.sub(r"(?<=\d)[.,]0*$", "", marker.strip()) for marker in self.na)
         return "(?i:" + "|".join(re.escape(m) + "(?:[.,]0*)?" for m in markers) + ")"
 
+    def columns(self, cells: pd.DataFrame, is_categorical: Mapping[str, bool]) -> pd.DataFrame:
+        """The named columns as categories or as float64, with rows numbered from 0."""
+        typed = {
+            name: (self.levels if categorical else self.numbers)(cells[name])
+            for name, categorical in is_categorical.items()
+        }
+        return pd.DataFrame(typed)
+
     def numbers(self, cells: pd.Series) -> pd.Series:
-        values = _plain_numbers(cells) if self.decimal != "," else None
-        if values is None:
+        if (values := _plain_numbers(cells, self.decimal)) is None:
             values = self._spelled_numbers(cells)
-        return pd.Series(np.where(np.isfinite(values), values, np.nan), cells.index)
+        return pd.Series(np.where(np.isfinite(values), values, np.nan))
 
     def _spelled_numbers(self, cells: pd.Series) -> np.ndarray:
         text = _respell(cells)
@@ -122,12 +125,11 @@ class Notation:
             ~is_number & ~matches(text, NO_NUMBER),
             "is not a number. Correct it, or see --na, --categorical and --ignore",
         )
-        shows_point, shows_comma = (point & ~comma).any(), (comma & ~point).any()
-        mark = self.decimal if shows_point == shows_comma else "." if shows_point else ","
-        if mark is None:
+        mark = _proven_mark(point, comma) or self.decimal
+        if mark is None:  # 1.234 is taken at face value, unless the column has decimal commas
             refuse_first(
                 cells,
-                point & comma & matches(text, ".*[.,].*" if shows_comma else ".*,.*"),
+                point & comma & matches(text, ".*[.,].*" if (comma & ~point).any() else ".*,.*"),
                 "can be read two ways. Name the decimal mark: --decimal . or --decimal ,",
             )
         comma &= ~point | (mark == ",")
@@ -138,7 +140,7 @@ class Notation:
         """Categories whose text does not depend on the file: 4, 4.0 and " 4" are all "4"."""
         codes, distinct = pd.factorize(cells)
         labels = [self._level(text) for text in distinct]
-        return pd.Series(pd.Categorical(labels).take(codes), cells.index)
+        return pd.Series(pd.Categorical(labels).take(codes))
 
     def _level(self, text: str) -> str | None:
         text = tidy(text)
@@ -148,43 +150,6 @@ class Notation:
         if re.fullmatch(r"[-+]?(\d{1,15}|\d*\.\d*\d(e[-+]?\d\d?)?|\d+\.|\de[-+]\d\d?)", number):
             return repr(float(number) + 0.0).removesuffix(".0")  # adding 0.0 turns -0 into 0
         return text.lower() if text.lower() in ("true", "false") else text
-
-
-def time_ranks(cells: pd.Series, notation: Notation) -> np.ndarray:
-    """The rank of each row in time, from numbers or from dates in one format."""
-    if is_numeric(cells):
-        readings = [notation.numbers(cells)]
-    else:
-        readings = [
-            pd.to_datetime(cells, format=layout, errors="coerce", utc=True)
-            for layout in _date_formats(cells.iloc[0])
-        ]
-    best = min(readings, key=lambda times: times.isna().sum())
-    refuse_first(cells, best.isna().to_numpy(), "is not a time. Write dates like 2024-01-31")
-    ranks = [
-        times.rank(method="dense").to_numpy(int) - 1 for times in readings if times.notna().all()
-    ]
-    # When both day-first and month-first fit, a file that is sorted under one of them settles it.
-    in_order = [r for r in ranks if (np.diff(r) >= 0).all() or (np.diff(r) <= 0).all()]
-    if not in_order:
-        complaint = "could be day-first or month-first. Write dates like 2024-01-31"
-        refuse_first(cells, ranks[0] != ranks[-1], complaint)
-    return (in_order or ranks)[0]
-
-
-def _date_formats(example: str) -> list[str]:
-    if re.match(r"\d{4}-\d\d", example):
-        return ["ISO8601"]
-    if date := re.fullmatch(r"\d\d?([-/.])\d\d?\1(\d{4}|\d\d)(,? .+)?", example):
-        mark, year, clock = date[1], "%Y" if len(date[2]) == 4 else "%y", date[3] or ""
-        clock = re.sub(r"(?i)\d+((?::\d\d)+)( ?[ap]m)?", _clock_format, clock)
-        return [mark.join([*order, year]) + clock for order in (("%d", "%m"), ("%m", "%d"))]
-    return ["mixed"]
-
-
-def _clock_format(clock: re.Match[str]) -> str:
-    rest = ":%M:%S"[: len(clock[1])]
-    return f"%I{rest}{clock[2][:-2]}%p" if clock[2] else f"%H{rest}"
 
 
 def _respell(cells: pd.Series) -> pd.Series:
@@ -206,8 +171,12 @@ def _to_floats(cells: pd.Series) -> np.ndarray:
     return np.asarray(pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64()))
 
 
-def _plain_numbers(cells: pd.Series) -> np.ndarray | None:
+def _plain_numbers(cells: pd.Series, decimal: str | None = None) -> np.ndarray | None:
     """The quick way, for columns that hold only numbers like -1.5e3 and empty cells."""
+    if decimal == ",":
+        if cells.str.contains(".", regex=False).any():
+            return None
+        cells = cells.str.replace(",", ".", regex=False)
     try:
         return _to_floats(cells)
     except pa.ArrowInvalid:
