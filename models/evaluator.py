@@ -4,11 +4,14 @@ import socket
 import time
 import zlib
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 
 from mlpfit.models.folds import Folds
 from mlpfit.models.problem import Job, Problem, Trial
@@ -37,7 +40,9 @@ class Start:
 
 class Evaluator:
     def __init__(self, problem: Problem, device: str = "cpu") -> None:
-        self.problem, self.device = problem, device
+        self.problem = problem
+        self.device = device if device == "cpu" or torch.cuda.is_available() else "cpu"
+        self._thread_pools = ThreadpoolController()
 
     def __call__(self, jobs: list[Job]) -> list[Trial]:
         """Train the jobs, those of like shape as one batch."""
@@ -45,7 +50,7 @@ class Evaluator:
         for job in jobs:
             shape = self.problem.shape(job.candidate).padded(PADDING if len(jobs) > 1 else 1)
             buckets[shape, self.problem.trainer(job.candidate), job.refit].append(job)
-        with torch.inference_mode(), np.errstate(all="ignore"):
+        with self._one_thread(), torch.inference_mode(), np.errstate(all="ignore"):
             return [
                 trial
                 for (shape, trainer, _), bucket in buckets.items()
@@ -138,6 +143,17 @@ class Evaluator:
         floats = 10 * sum(shape.sizes) * folds.rows + trainer.workspace(shape.weight_count)
         free = CPU_MEMORY if self.device == "cpu" else torch.cuda.mem_get_info()[0] // 2
         return max(free // (4 * floats), 1)
+
+    @contextmanager
+    def _one_thread(self) -> Iterator[None]:
+        """Small matrices gain nothing from more, and sums would depend on their number."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            with self._thread_pools.limit(limits=1):
+                yield
+        finally:
+            torch.set_num_threads(threads)
 
     @cached_property
     def _folds(self) -> Folds:

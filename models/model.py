@@ -14,11 +14,12 @@ from threadpoolctl import threadpool_limits
 from mlpfit.errors import InputError
 from mlpfit.models.columns import Category, Number, Record, Target, encode
 from mlpfit.models.shape import Shape
-from mlpfit.models.tables.cells import find_name
+from mlpfit.models.tables.names import find_name
 from mlpfit.models.tables.reader import as_columns
 from mlpfit.options import require
 
 BLOCK_ROWS = 4096  # small enough for a layer's values to stay in the processor's cache
+COVERAGE = 90  # percent, unless another interval is asked for
 TRIMMED_SHARE = 0.2  # of a committee's predictions, at each end
 
 
@@ -80,7 +81,7 @@ class Model(Coding, frozen=True):
         """How many of the lowest and of the highest predictions the average leaves out."""
         return 0 if self.classes else int(TRIMMED_SHARE * len(self.networks))
 
-    def predict(self, rows: pd.DataFrame, coverage: int = 90) -> pd.DataFrame:
+    def predict(self, rows: pd.DataFrame, coverage: int | None = None) -> pd.DataFrame:
         """`<target>_predicted` with its interval or the class probabilities, and `warning`."""
         rows = self.match(rows)
         values, answers = self.values(rows), {}
@@ -90,7 +91,7 @@ class Model(Coding, frozen=True):
             for level, column in zip(self.classes, values.T, strict=True):
                 answers[f"{name}_probability_{level}"] = column
         else:
-            bounds = self.interval(values, coverage) if self.margins else ()
+            bounds = self.interval(values, coverage) if coverage or COVERAGE in self.margins else ()
             for at, target in enumerate(self.targets):
                 columns = zip(("predicted", "lower", "upper"), (values, *bounds), strict=False)
                 answers |= {f"{target.name}_{kind}": column[:, at] for kind, column in columns}
@@ -134,8 +135,11 @@ class Model(Coding, frozen=True):
             outputs.append(output_matrix @ signal + output_biases)
         return self.decode(np.stack(outputs))
 
-    def interval(self, values: np.ndarray, coverage: int) -> tuple[np.ndarray, np.ndarray]:
+    def interval(
+        self, values: np.ndarray, coverage: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Conformal bounds around predictions. For a log target the margin is a factor's log."""
+        coverage = coverage or COVERAGE
         offered = ", ".join(map(str, self.margins)) or "none, as too few rows validated it"
         require(coverage in self.margins, f"This model's intervals cover, in percent: {offered}")
         targets = [target for target in self.targets if isinstance(target, Target)]

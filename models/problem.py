@@ -1,5 +1,6 @@
 """What a worker is given and what it gives back. Test rows are in none of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -135,6 +136,11 @@ class Problem:
 
     def trainer(self, candidate: Candidate) -> Trainer:
         return trainer_for(self.training.trainer, self.shape(candidate), self.has_classes)
+
+    def evaluator(self, device: str) -> Callable[[list[Job]], list[Trial]]:
+        from mlpfit.models.evaluator import Evaluator  # only who trains loads torch
+
+        return Evaluator(self, device)
 
     def loss(self, scores: Scores) -> float:
         return loss_of(scores, self.metric, self._target_spreads)

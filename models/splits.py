@@ -1,5 +1,6 @@
 """Test rows and validation folds. Rows that belong together stay on one side of every split."""
 
+from base64 import b64decode, b64encode
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -9,6 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from mlpfit.models.metrics import truth_of
+from mlpfit.models.model import Model
 from mlpfit.models.options import Splitting
 from mlpfit.models.tables.table import Table
 from mlpfit.options import require
@@ -63,18 +65,32 @@ def row_hashes(inputs: pd.DataFrame) -> np.ndarray:
     return pd.util.hash_pandas_object(frame, index=False).to_numpy()
 
 
-def set_test_aside(table: Table, splitting: Splitting, seed: int) -> Split:
-    if table.is_test is not None:
-        return Split(np.flatnonzero(~table.is_test), np.flatnonzero(table.is_test))
+def record_of(inputs: pd.DataFrame, earlier: str = "") -> str:
+    """A model's `rows_seen`: 32 bits for each row, added to an earlier record."""
+    return b64encode(np.union1d(_unpacked(earlier), row_hashes(inputs).astype("<u4"))).decode()
+
+
+def set_test_aside(
+    table: Table, splitting: Splitting, seed: int, start: Model | None = None
+) -> Split:
+    """Training and test rows. What the `start` model was trained on cannot test it."""
     rows = np.arange(len(table.inputs))
-    if not splitting.test_size:
+    if table.is_test is not None:
+        split = Split(rows[~table.is_test], rows[table.is_test])
+    elif splitting.test_size:
+        units, order = Units.of(table, rows), splitting.test_split
+        require(not (units.timed and order == "first"), "With --time, the last rows are the test")
+        places = units.places(np.random.default_rng([seed, 0]) if order == "random" else None)
+        cut = units.cut(1 - places if order == "first" else places, 1 - splitting.test_size)
+        [split] = _checked([cut], units)
+    else:
         return Split(rows, rows[:0])
+    if not start:
+        return split
     units = Units.of(table, rows)
-    order = splitting.test_split
-    require(not (units.timed and order == "first"), "With --time, the test rows are the last ones")
-    places = units.places(np.random.default_rng([seed, 0]) if order == "random" else None)
-    split = units.cut(1 - places if order == "first" else places, 1 - splitting.test_size)
-    return _checked([split], units)[0]
+    seen = np.isin(row_hashes(table.inputs).astype("<u4"), _unpacked(start.rows_seen))
+    tainted = np.isin(units.labels[split.held], units.labels[seen])
+    return Split(np.union1d(split.train, split.held[tainted]), split.held[~tainted])
 
 
 def make_folds(table: Table, train: np.ndarray, splitting: Splitting, seed: int) -> list[Split]:
@@ -115,3 +131,7 @@ def _merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     size = second.max() + 1
     links = coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
     return connected_components(links, directed=False)[1][first]
+
+
+def _unpacked(record: str) -> np.ndarray:
+    return np.frombuffer(b64decode(record), "<u4")

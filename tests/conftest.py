@@ -14,3 +14,12 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data folder is absent")
     return folder
+
+
+@pytest.fixture(scope="module")
+def ray_session():
+    """A private local Ray with two slots."""
+    from mlpfit.orchestration.ray_session import ray_session
+
+    with ray_session(cpus=2):
+        yield

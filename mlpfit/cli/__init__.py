@@ -1,1 +1,35 @@
+"""The command line. Results go to stdout and everything else to stderr."""
 
+import sys
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import NoReturn
+
+from mlpfit.cli.parser import build_parser
+from mlpfit.errors import MlpfitError
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    sys.exit(run(arguments))
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Carry out a command and return its exit code."""
+    try:
+        given = vars(build_parser().parse_args(arguments))
+        resolve_name(given.pop("handler"))(given)  # each command loads only its own libraries
+    except MlpfitError as error:
+        return _fail(str(error), error.exit_code)
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        return _fail(f"{error.filename or 'Cannot write'}: {error.strerror or error}.", 1)
+    except KeyboardInterrupt as stop:
+        advice = "".join(f" Run the same command with --resume to go on in {f}." for f in stop.args)
+        return _fail(f"Interrupted.{advice}", 130)
+    return 0
+
+
+def _fail(message: str, exit_code: int) -> int:
+    print("mlpfit:", " ".join(message.splitlines()), file=sys.stderr)
+    return exit_code

@@ -39,7 +39,7 @@ TRAINERS = {
 
 
 def trainer_for(name: str, shape: Shape, has_classes: bool) -> Trainer:
-    """Curvature pays off when the fit can be tight, which classes never are, and while it is cheap."""
+    """Exact curvature pays for tight numeric fits, while it is cheap."""
     if name == "auto":
         cheap = shape.weight_count**2 * shape.sizes[-1] <= LM_WEIGHT_LIMIT**2
         name = "lm" if cheap and not has_classes else "lbfgs"

@@ -1,0 +1,3 @@
+from mlpfit.cli import main
+
+main()

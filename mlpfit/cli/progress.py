@@ -1,0 +1,50 @@
+"""The one progress bar, on stderr."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from mlpfit.cli.terminal import say
+from mlpfit.models.problem import Trial
+from mlpfit.orchestration.options import Fitting
+from mlpfit.orchestration.study import Study
+
+
+@contextmanager
+def progress_bar(study: Study) -> Iterator[None]:
+    table, goal = study.table, study.settings.goal
+    say(
+        f"{table.name}: {len(table.inputs):,} rows, {table.inputs.shape[1]} inputs. "
+        f"Predicting {', '.join(table.targets)}."
+    )
+    for note in table.notes:
+        say(note)
+    if table.left_out:
+        say(f"Left out: {'; '.join(f'{name} ({why})' for name, why in table.left_out.items())}.")
+
+    total = min(goal.budget, study.space.size) if isinstance(goal, Fitting) else study.space.size
+    columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
+    progress = Progress(
+        *columns,
+        TimeRemainingColumn(compact=True, elapsed_when_finished=True),
+        console=Console(stderr=True),
+        refresh_per_second=4,
+        redirect_stdout=False,
+    )
+    task, best = progress.add_task("starting", total=total), math.inf
+
+    def advance(trial: Trial) -> None:
+        nonlocal best
+        if trial.outcome.loss < best:
+            best = trial.outcome.loss
+            text = f"best {trial.candidate}, {study.problem.loss_label} {best:.4g}"
+            progress.update(task, description=text)
+        progress.advance(task)
+
+    study.watchers.append(advance)
+    with progress:
+        yield
+        progress.update(task, total=len(study.used))  # a search may need less than its budget

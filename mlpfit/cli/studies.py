@@ -1,0 +1,93 @@
+"""The commands that run a study."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from mlpfit.cli.progress import progress_bar
+from mlpfit.cli.terminal import print_json, say, show_result
+from mlpfit.errors import InputError
+from mlpfit.models.columns import Category
+from mlpfit.models.model import load_model
+from mlpfit.models.tables.options import Dialect, Roles
+from mlpfit.models.tables.reader import read_table
+from mlpfit.options import pick, require
+from mlpfit.orchestration import calibration, comparison, fitting
+from mlpfit.orchestration.options import Calibrating, Comparing, Fitting, Settings
+from mlpfit.orchestration.plan import Plan
+from mlpfit.orchestration.scores import read_scores
+from mlpfit.orchestration.session import Result, Session, open_session
+from mlpfit.orchestration.study import Study
+from mlpfit.report import write_report
+
+
+def fit(given: dict[str, Any]) -> None:
+    _study("fit", Fitting, fitting.fit, _with_stored(given, Fitting))
+
+
+def calibrate(given: dict[str, Any]) -> None:
+    _study("calibrate", Calibrating, calibration.calibrate, _with_stored(given, Calibrating))
+
+
+def compare(given: dict[str, Any]) -> None:
+    given = _with_stored(given, Comparing)
+    if not given.get("replay"):
+        _study("compare", Comparing, comparison.compare, given)
+        return
+    goal, running = pick(Comparing, given), Settings.of(Comparing, given).running
+    surfaces = read_scores(given["data"], pick(Dialect, given), goal.table)
+    result = comparison.replay(surfaces, goal, running.seed)
+    path, options = Path(given["data"]), asdict(goal) | asdict(running)
+    data_hash = hashlib.sha256(path.read_bytes()).hexdigest()
+    with open_session("compare", path.stem, data_hash, options) as session:
+        summary = session.finish(result, write_report)
+    _show(result, summary, session, given)
+
+
+def _study(
+    command: str, goal: type, planner: Callable[[Study, Any], Plan[Result]], given: dict[str, Any]
+) -> None:
+    settings, dialect, roles = Settings.of(goal, given), pick(Dialect, given), pick(Roles, given)
+    start = load_model(given["start"]) if given.get("start") else None
+    if start:
+        columns = [*start.inputs, *start.targets]
+        roles = replace(
+            roles,
+            input=tuple(column.name for column in start.inputs),
+            target=tuple(column.name for column in start.targets),
+            categorical=tuple(column.name for column in columns if isinstance(column, Category)),
+        )
+    study = Study(read_table(given["data"], dialect, roles), settings, start)
+    plan = planner(study, settings.goal)
+    options = settings.flat() | asdict(dialect) | asdict(roles)
+    with open_session(command, study.table.name, study.data_hash, options) as session:
+        with progress_bar(study):
+            result = session.run(study, plan)
+        summary = session.finish(result, write_report)
+    _show(result, summary, session, given)
+
+
+def _show(result: Result, summary: dict[str, Any], session: Session, given: dict[str, Any]) -> None:
+    if given.get("json"):
+        print_json(summary)
+    else:
+        show_result(result, session.folder)
+    if fault := session.tracker.fault:
+        reason = str(fault).strip().partition("\n")[0][:200]
+        say(f"MLflow is behind ({reason}). Run the same command with --resume to catch up.")
+
+
+def _with_stored(given: dict[str, Any], goal: type) -> dict[str, Any]:
+    """The options of the --settings file, overridden by those on the command line."""
+    if not (path := given.get("settings")):
+        return given
+    try:
+        stored = dict(json.loads(Path(path).read_bytes()))
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot read the settings in {path}: {error}.") from None
+    known = {*Settings(goal()).flat(), *asdict(Dialect()), *asdict(Roles())}
+    require(known >= set(stored), f"{path} has unknown options: {', '.join(set(stored) - known)}")
+    return stored | given

@@ -1,0 +1,78 @@
+"""The commands that need neither Ray nor MLflow."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+
+from mlpfit.cli.terminal import print_json, show_table
+from mlpfit.models.columns import Category
+from mlpfit.models.model import load_model
+from mlpfit.models.tables.options import Dialect, Roles
+from mlpfit.models.tables.reader import read_rows, read_table
+from mlpfit.options import pick, require
+from mlpfit.storage import write
+
+
+def inspect(given: dict[str, Any]) -> None:
+    table = read_table(given["data"], pick(Dialect, given), pick(Roles, given))
+    if not given.get("json"):
+        show_table(table)
+        return
+    classes = table.targets.iloc[:, 0].value_counts(sort=False) if table.is_classification else None
+    print_json(
+        {
+            "rows": len(table.inputs),
+            "inputs": list(table.inputs),
+            "targets": list(table.targets),
+            "target_means": table.targets.mean().tolist() if classes is None else [None],
+            **({} if classes is None else {"classes": classes.to_dict()}),
+            "categorical": list(table.inputs.select_dtypes("category")),
+            "left_out": table.left_out,
+            "notes": table.notes,
+        }
+    )
+
+
+def predict(given: dict[str, Any]) -> None:
+    model, out = load_model(given["model"]), given.get("out")
+    if out:
+        _check_destination(Path(out), given["data"], given["model"])
+        require(Path(out).suffix.lower() == ".csv", "--out must end in .csv")
+    kinds = {column.name: isinstance(column, Category) for column in model.inputs}
+    text, inputs = read_rows(given["data"], pick(Dialect, given), kinds)
+    answers = model.predict(inputs, given.get("coverage"))
+    # The user's own columns are never replaced, even those of an earlier prediction.
+    for name in text.columns.intersection(answers.columns):
+        earlier = f"{name}_given"
+        while earlier in text:
+            earlier += "_"
+        text = text.rename(columns={name: earlier})
+    content = pa.BufferOutputStream()
+    csv.write_csv(pa.Table.from_pandas(pd.concat([text, answers], axis=1)), content)
+    if out:
+        write(Path(out), content.getvalue())
+    else:
+        sys.stdout.buffer.write(content.getvalue())
+    if flagged := (answers["warning"] != "").sum():
+        print(f"{flagged:,} of {len(answers):,} rows carry a warning.", file=sys.stderr)
+
+
+def export(given: dict[str, Any]) -> None:
+    from mlpfit.models.exports import export
+
+    out = Path(given["out"])
+    _check_destination(out, given["model"])
+    write(out, export(load_model(given["model"]), out))
+
+
+def _check_destination(out: Path, *sources: str) -> None:
+    require(out.parent.is_dir(), f"There is no folder {out.parent} for --out")
+    require(not out.is_dir(), f"{out} is a folder: --out takes a file")
+    same = out.exists() and any(
+        Path(source).exists() and out.samefile(source) for source in sources
+    )
+    require(not same, f"--out would overwrite {out}, which this command reads")

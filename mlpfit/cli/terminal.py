@@ -1,0 +1,75 @@
+"""Results as text."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Column
+from rich.table import Table as Grid
+
+from mlpfit.models.tables.table import Table
+from mlpfit.storage import json_of
+
+if TYPE_CHECKING:
+    from mlpfit.orchestration.session import Result
+
+
+def say(message: str) -> None:
+    print(_plain(message), file=sys.stderr)
+
+
+def print_json(content: object) -> None:
+    sys.stdout.buffer.write(json_of(content, indent=None))
+
+
+def show_table(table: Table) -> None:
+    roles = [("input", table.inputs), ("target", table.targets)]
+    described = [
+        (name, role, _describe(column), column.isna().sum() or "")
+        for role, frame in roles
+        for name, column in frame.items()
+    ]
+    described += [(name, "left out", reason, "") for name, reason in table.left_out.items()]
+    _show(f"{table.name}: {len(table.inputs):,} usable rows", *table.notes)
+    _show(pd.DataFrame(described, columns=["column", "role", "values", "empty"]), justify="left")
+
+
+def show_result(result: "Result", folder: Path) -> None:
+    from mlpfit.report.summary import summarise
+
+    saved = ("model.json", "settings.json", "report.html")
+    paths = [str(folder / name) for name in saved if (folder / name).exists()]
+    _show(*summarise(result), f"Saved {' and '.join(paths)}. `mlpfit ui` shows the runs.")
+
+
+def _show(*parts: str | pd.DataFrame, justify: str = "right") -> None:
+    width = None if sys.stdout.isatty() else 160
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    for part in parts:
+        if isinstance(part, str):
+            console.print(_plain(part), soft_wrap=True)
+            continue
+        first, *others = map(_plain, part.columns)
+        aligned = [
+            Column(name, justify="left" if justify == "left" else "right") for name in others
+        ]
+        grid = Grid(first, *aligned, box=box.SIMPLE_HEAD)
+        for row in part.itertuples(index=False):
+            grid.add_row(*map(_plain, row))
+        console.print(grid)
+
+
+def _describe(column: pd.Series) -> str:
+    if column.dtype != "category":
+        return f"{column.min():.6g} to {column.max():.6g}, mean {column.mean():.6g}"
+    levels = list(column.cat.categories)
+    return f"{len(levels)} levels: {', '.join(levels[:6])}{', ...' * (len(levels) > 6)}"
+
+
+def _plain(value: object) -> str:
+    """Without control characters, which would let a column's name command the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value))

@@ -1,0 +1,52 @@
+"""From final trials to models with conformal intervals."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlpfit.models.columns import encode
+from mlpfit.models.model import Model, Network
+from mlpfit.models.problem import Problem, Trial
+from mlpfit.models.splits import record_of
+
+COVERAGES = (50, 80, 90, 95, 99)
+PROBE_ROWS = 2000
+
+
+def committee_of(problem: Problem, finals: Sequence[Trial], validated: Sequence[Trial]) -> Model:
+    """All the networks of the final trials. The validated ones tell how far off they may be."""
+    networks = [
+        Network(sizes=problem.shape(trial.candidate).sizes, weights=weights.tolist())
+        for trial in finals
+        for weights in trial.arrays["weights"]
+    ]
+    return Model(
+        inputs=problem.coding.inputs,
+        targets=problem.coding.targets,
+        networks=networks,
+        margins=_margins(problem, validated),
+        rows_seen=record_of(problem.inputs, problem.start.rows_seen if problem.start else ""),
+    )
+
+
+def single_of(problem: Problem, committee: Model, final: Trial, validated: Trial) -> Model:
+    """Of the best topology's networks, the one that agrees most with the committee."""
+    own = committee_of(problem, [final], [validated])
+    inputs = encode(own.inputs, problem.inputs.iloc[:: len(problem.inputs) // PROBE_ROWS + 1])
+    consensus = committee.average(inputs).T
+    gaps = (own.answers(inputs) - consensus) / (consensus.std(axis=1, keepdims=True) + 1e-300)
+    typical = own.networks[np.square(gaps).sum(axis=(1, 2)).argmin()]
+    return Model(**dict(own) | {"networks": [typical]})
+
+
+def _margins(problem: Problem, validated: Sequence[Trial]) -> dict[int, list[float]]:
+    """Conformal quantiles of the errors that the networks made on rows they had not seen."""
+    if problem.has_classes or not problem.validates:
+        return {}
+    truth = problem.targets.to_numpy()[validated[0].arrays["rows"]]
+    predicted = np.mean([trial.arrays["predictions"] for trial in validated], axis=0)
+    errors = np.log(predicted / truth) if problem.training.log_target else predicted - truth
+    ordered = np.sort(abs(errors), axis=0)
+    ranks = {percent: math.ceil((len(ordered) + 1) * percent / 100) for percent in COVERAGES}
+    return {p: ordered[rank - 1].tolist() for p, rank in ranks.items() if rank <= len(ordered)}

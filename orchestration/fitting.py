@@ -1,0 +1,189 @@
+"""The main job: search, train the leaders on all training rows, and test once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlpfit.models.baselines import baseline_predictions
+from mlpfit.models.columns import encode
+from mlpfit.models.committee import committee_of, single_of
+from mlpfit.models.metrics import Scores, score, truth_of
+from mlpfit.models.model import Model
+from mlpfit.models.problem import Trial
+from mlpfit.orchestration.options import Fitting
+from mlpfit.orchestration.plan import Plan
+from mlpfit.orchestration.study import Study
+from mlpfit.searchers.catalogue import configure
+from mlpfit.searchers.engine import Search, Steps
+from mlpfit.space import Candidate, Space
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A study's answer."""
+
+    study: Study
+    search: Search  # the one that found the best topology
+    trials: list[Trial]  # in search order
+    members: list[Trial]  # the committee's topologies as validated, best first
+    committee: Model
+    single: Model
+
+    @property
+    def best(self) -> Trial:
+        return self.members[0]
+
+    @property
+    def delivered(self) -> str:
+        goal = self.study.settings.goal
+        wants_single = isinstance(goal, Fitting) and goal.single
+        return "single network" if wants_single or "committee" not in self.models else "committee"
+
+    @property
+    def models(self) -> dict[str, Model]:
+        committee = {"committee": self.committee} if len(self.committee.networks) > 1 else {}
+        return committee | {"single network": self.single}
+
+    @property
+    def model(self) -> Model:
+        return self.models[self.delivered]
+
+    @property
+    def ties(self) -> list[Trial]:
+        """The topologies within one standard error of the best, fewest weights first."""
+        if not self.study.problem.validates:
+            return [self.best]
+        limit = self.best.outcome.loss + self.best.standard_error
+        close = (trial for trial in self.trials if trial.outcome.loss <= limit)
+        return sorted(close, key=lambda trial: (trial.outcome.weights, trial.outcome.loss))
+
+    @property
+    def edges(self) -> list[str]:
+        """The axes on which the grid stops at the best topology, though it could go on."""
+        space, best = self.study.space, self.best.candidate
+        floors = {"l1": 1, "l2": 1}
+        return [
+            axis
+            for axis in space.free_axes
+            if best[axis] == space.axes[axis][-1]
+            or best[axis] == space.axes[axis][0] > floors.get(axis, 0)
+        ]
+
+    @cached_property
+    def test_inputs(self) -> pd.DataFrame:
+        return self.study.table.inputs.iloc[self.study.split.held]
+
+    @cached_property
+    def test_truth(self) -> np.ndarray:
+        return truth_of(self.study.table.targets)[self.study.split.held]
+
+    @cached_property
+    def test_predictions(self) -> dict[str, np.ndarray]:
+        """By each model and each baseline; none without test rows."""
+        if self.test_inputs.empty:
+            return {}
+        ours = {name: model.values(self.test_inputs) for name, model in self.models.items()}
+        inputs = encode(self.model.inputs, self.test_inputs)
+        return ours | baseline_predictions(self.study.problem, inputs)
+
+    @cached_property
+    def test_scores(self) -> dict[str, Scores]:
+        return {name: score(self.test_truth, p) for name, p in self.test_predictions.items()}
+
+    @property
+    def confusion(self) -> np.ndarray:
+        """How many test rows of each class [actual, predicted] the model put in each."""
+        counts = np.zeros((len(self.model.classes),) * 2, int)
+        np.add.at(counts, (self.test_truth, self.test_predictions[self.delivered].argmax(1)), 1)
+        return counts
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know besides the scores."""
+        problem, notes = self.study.problem, []
+        if (smallest := self.ties[0]) is not self.best:
+            notes.append(
+                f"The smallest topology that is statistically as good is {smallest.candidate} "
+                f"({smallest.outcome.weights} weights against {self.best.outcome.weights})."
+            )
+        if self.edges and not problem.start:
+            axes = " and ".join(self.edges)
+            notes.append(f"The best topology lies on the grid's edge in {axes}: try a wider range.")
+        losses = {name: problem.loss(scores) for name, scores in self.test_scores.items()}
+        baselines = [name for name in losses if name not in self.models]
+        if winners := [name for name in baselines if losses[name] < losses[self.delivered]]:
+            winner = min(winners, key=losses.__getitem__)
+            notes.append(f"On the test rows, the {winner} baseline beats the {self.delivered}.")
+        if not losses:
+            notes.append("No rows were set aside, so the model has no test score.")
+        if failures := [trial for trial in self.trials if trial.outcome.failed]:
+            first = f"{failures[0].candidate}, as {failures[0].error}"
+            notes.append(f"{len(failures)} of the trials failed, among them {first}.")
+        if self.search.stop == "time":
+            notes.append("The time limit ended the search.")
+        if self.study.settings.running.device == "cuda" and self.best.device != "cuda":
+            notes.append("torch could not use the GPU that Ray offered, so a CPU did the training.")
+        return notes
+
+    def summary(self) -> dict[str, Any]:
+        has_confusion = self.model.classes and self.test_scores
+        return {
+            "best": self.best.candidate,
+            "smallest_as_good": self.ties[0].candidate,
+            "on_edge": self.edges,
+            "committee": [trial.candidate for trial in self.members],
+            "delivered": self.delivered,
+            "loss": self.study.problem.loss_label,
+            "targets": list(self.study.table.targets),
+            "rows": {"train": len(self.study.split.train), "test": len(self.study.split.held)},
+            "validation": self.best.scores if self.study.problem.validates else {},
+            "test": self.test_scores,
+            **({"classes": self.model.classes} if self.model.classes else {}),
+            **({"confusion": self.confusion.tolist()} if has_confusion else {}),
+            "notes": self.notes,
+            "trials": [trial.candidate | {"loss": trial.outcome.loss} for trial in self.trials],
+        }
+
+
+def fit(study: Study, goal: Fitting) -> Plan[Fit]:
+    """The plan, made at once so that bad settings are refused before anything starts."""
+    if study.problem.start:
+        return _train_further(study, study.problem.start)
+    strategy = configure(goal.searcher, goal.searcher_settings())
+    return _search_and_deliver(study, Search(strategy, study.space, study.seed, goal.budget))
+
+
+def deliver(
+    study: Study, search: Search, tried: Sequence[Candidate], leaders: Sequence[Candidate]
+) -> Plan[Fit]:
+    finals = yield from study.refit(leaders)
+    members = [study.journal[final.candidate] for final in finals]
+    committee = committee_of(study.problem, finals, members)
+    single = single_of(study.problem, committee, finals[0], members[0])
+    return Fit(study, search, [study.journal[cell] for cell in tried], members, committee, single)
+
+
+def _search_and_deliver(study: Study, search: Search) -> Plan[Fit]:
+    yield from study.explore([search])
+    leaders = study.leaders(search.seen)
+    # A strategy with a rule of its own, such as a penalty on size, has the last word.
+    leaders = list(dict.fromkeys([search.best, *leaders]))[: len(leaders)]
+    return (yield from deliver(study, search, list(search.seen), leaders))
+
+
+def _train_further(study: Study, model: Model) -> Plan[Fit]:
+    settings = next(iter(study.space))
+    widths = ((*network.sizes[1:-1], 0, 0) for network in model.networks)
+    cells = list(dict.fromkeys(Candidate(settings, l1=l1, l2=l2) for l1, l2, *_ in widths))
+
+    def all_at_once(_: Search) -> Steps[None]:
+        yield cells
+
+    search = Search(all_at_once, Space({"cell": cells}))
+    yield from study.explore([search])
+    sound = [cell for cell, outcome in search.seen.items() if not outcome.failed]
+    return (yield from deliver(study, search, list(search.seen), sound))

@@ -1,0 +1,153 @@
+"""The settings of a study. Each field is a command-line option, and a Python one by that name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, Self
+
+from mlpfit.errors import InputError
+from mlpfit.models.options import Splitting, Training
+from mlpfit.options import flag, option, pick, require
+from mlpfit.searchers.catalogue import LEVELS, STRATEGIES
+from mlpfit.space import Topologies
+
+BUDGET = 40
+WIDEST = 500
+SEARCHERS = ", ".join(STRATEGIES)
+# What a searcher is meant to work with, unless the user says otherwise.
+PRESETS = {"autofit": {"l1": "0:20", "decay": "0:100:5"}, "snrf": {"validation": "none"}}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What is searched. Give one value, a list (4,8,16) or a range (1:20, or 0:100:5 with a step)."""
+
+    l1: str = option("1:20", "neurons in the first hidden layer; 0 for a linear model")
+    l2: str = option("0:20", "neurons in the second; 0 for none")
+    decay: str | None = option(None, "weight decay from 0 to 100 (default: set from the data)")
+    rate: str | None = option(None, "the momentum trainer's learning rate (default: 0.1 / rows)")
+    momentum: str | None = option(None, "its momentum (default: 0.8)")
+    init_scale: str | None = option(None, "draw initial weights from ± this (default: by fan-in)")
+
+    def space(self) -> Topologies:
+        given = {axis: text for axis, text in asdict(self).items() if text is not None}
+        return Topologies(**{axis: _values(axis, text) for axis, text in given.items()})
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """The search, and the model that it delivers."""
+
+    searcher: str = option("surrogate", "the search strategy: " + SEARCHERS)
+    set: tuple[str, ...] = option((), "one of its settings, like tenure=5", metavar="NAME=VALUE")
+    budget: int = option(BUDGET, "the most topologies to train")
+    single: bool = option(False, "deliver the best single network instead of a committee")
+    start: str | None = option(None, "train this saved model further; no search", metavar="MODEL")
+
+    def searcher_settings(self) -> dict[str, str]:
+        require(all("=" in pair for pair in self.set), "--set takes NAME=VALUE")
+        return dict(pair.split("=", 1) for pair in self.set)
+
+
+@dataclass(frozen=True)
+class Comparing:
+    """The searchers that are compared, and what counts as converged."""
+
+    searcher: tuple[str, ...] = option(
+        ("surrogate", "tabu", "hill", "random"), "a contestant: " + SEARCHERS
+    )
+    seeds: int = option(30, "runs of each searcher")
+    tolerance: float = option(0.01, "converged means within this share of the best loss")
+    budget: int | None = option(None, "the most topologies in one run (default: the whole grid)")
+    replay: bool = option(False, "DATA holds scores (columns l1, l2, loss); train nothing")
+    table: str | None = option(None, "replay only the rows with this in their 'table' column")
+
+    def __post_init__(self) -> None:
+        require(1 <= self.seeds <= 1000, "--seeds must be between 1 and 1000")
+        require(0 <= self.tolerance < 1e6, "--tolerance must be a share of 0 or more")
+        require(self.replay or not self.table, "--table needs --replay")
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(",".join(self.searcher).replace(" ", "").split(",")))
+
+
+@dataclass(frozen=True)
+class Calibrating:
+    """The searcher whose settings are calibrated, and the experiment."""
+
+    searcher: str = option("genetic", ", ".join(LEVELS))
+    array: Literal["L9", "L18"] = option("L9", "the orthogonal array")
+    repeats: int = option(3, "seeds for each of its rows")
+    seeds: int = option(10, "fresh seeds that confirm the chosen levels against the defaults")
+    budget: int = option(BUDGET, "the most topologies in one run")
+
+    def __post_init__(self) -> None:
+        require(1 <= self.repeats <= 1000, "--repeats must be between 1 and 1000")
+        require(1 <= self.seeds <= 1000, "--seeds must be between 1 and 1000")
+
+
+@dataclass(frozen=True)
+class Running:
+    """Where the work is done and kept. Only the seed and the time limit can change its result."""
+
+    seed: int = option(0, "decides the splits, the initial weights and the search")
+    time_limit: float | None = option(None, "end the search after this long", metavar="SECONDS")
+    jobs: int | None = option(None, "the most trials at once (default: one for each core)")
+    device: Literal["auto", "cpu", "cuda"] = option("auto", "auto uses any GPUs that Ray has")
+    address: str | None = option(None, "a running Ray cluster, or auto (default: start Ray here)")
+    out: str | None = option(None, "the run folder (default: a new one in runs/)", metavar="DIR")
+    resume: bool = option(False, "go on with the run in that folder")
+
+    def __post_init__(self) -> None:
+        require(0 <= self.seed < 2**32, "--seed must be between 0 and 4294967295")
+        require(self.time_limit is None or self.time_limit > 0, "--time-limit must be above 0")
+        require(self.jobs is None or 1 <= self.jobs <= 4096, "--jobs must be between 1 and 4096")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All the settings of one study."""
+
+    goal: Fitting | Comparing | Calibrating = field(default_factory=Fitting)
+    grid: Grid = field(default_factory=Grid)
+    splitting: Splitting = field(default_factory=Splitting)
+    training: Training = field(default_factory=Training)
+    running: Running = field(default_factory=Running)
+
+    def __post_init__(self) -> None:
+        require(self.goal.budget is None or self.goal.budget >= 1, "--budget must be at least 1")
+        uses_rate = self.grid.rate is not None or self.grid.momentum is not None
+        require(
+            not uses_rate or self.training.trainer == "momentum",
+            "--rate and --momentum need --trainer momentum",
+        )
+        self.grid.space()
+
+    @classmethod
+    def of(cls, goal: type, given: Mapping[str, Any]) -> Self:
+        """From options by name; those not given take the searcher's preset, or the default."""
+        chosen = {**PRESETS.get(str(given.get("searcher")), {}), **given}
+        if given.get("start"):
+            chosen["validation"] = "none"  # the model has seen the rows that would validate it
+        return cls(*(pick(kind, chosen) for kind in (goal, Grid, Splitting, Training, Running)))
+
+    def flat(self) -> dict[str, Any]:
+        groups = (asdict(getattr(self, group.name)) for group in fields(self))
+        return {name: value for group in groups for name, value in group.items()}
+
+
+def _values(axis: str, text: str) -> Sequence[float]:
+    given = f"{flag(axis)} {text}"
+    limit = {"l1": WIDEST, "l2": WIDEST, "decay": 100, "momentum": 1}.get(axis, 1000)
+    try:
+        if ":" in text:
+            first, last, *step = map(int, text.split(":"))
+            values: Sequence[float] = range(first, min(last, limit + 1) + 1, *step)
+        else:
+            number = int if axis in ("l1", "l2", "decay") else float
+            values = sorted({number(part) for part in text.split(",")})
+    except (TypeError, ValueError):
+        raise InputError(f"Cannot read {given}: write it like 8, 4,8,16 or 1:20.") from None
+    require(values, f"{given} is an empty range")
+    require(all(0 <= value <= limit for value in values), f"{given} must lie within 0 to {limit}")
+    return values

@@ -1,0 +1,146 @@
+"""A study: one table, split once, with a journal that any number of searches share."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice, zip_longest
+
+import pandas as pd
+
+from mlpfit.errors import MlpfitError
+from mlpfit.models.model import Model
+from mlpfit.models.problem import Job, Problem, Trial
+from mlpfit.models.splits import make_folds, set_test_aside
+from mlpfit.models.tables.table import Table
+from mlpfit.options import require
+from mlpfit.orchestration.journal import Journal
+from mlpfit.orchestration.options import Settings
+from mlpfit.orchestration.plan import Demand, Plan
+from mlpfit.searchers.engine import Search
+from mlpfit.space import Candidate
+
+COMMITTEE = 5  # topologies
+
+
+class Study:
+    def __init__(self, table: Table, settings: Settings, start: Model | None = None) -> None:
+        table = _in_terms_of(start, table) if start else table
+        self.table, self.settings = table, settings
+        self.space = settings.grid.space()
+        self.seed = settings.running.seed
+        self.split = set_test_aside(table, settings.splitting, self.seed, start)
+        inputs = table.inputs.iloc[self.split.train].reset_index(drop=True)
+        for name in inputs.select_dtypes("category"):  # a level of test rows alone is unseen
+            inputs[name] = inputs[name].cat.remove_unused_categories()
+        self.problem = Problem(
+            inputs,
+            table.targets.iloc[self.split.train].reset_index(drop=True),
+            make_folds(table, self.split.train, settings.splitting, self.seed),
+            settings.training,
+            self.seed,
+            measure_signal="snrf" in str(settings.goal.searcher),
+            start=start,
+        )
+        self.journal = Journal()
+        self.used: dict[Candidate, Trial] = {}  # what searches asked for, unlike guesses ahead
+        self.watchers: list[Callable[[Trial], None]] = []  # told of each of those, and of refits
+        self._deadline = time.monotonic() + (settings.running.time_limit or math.inf)
+
+    @property
+    def data_hash(self) -> str:
+        table, start = self.table, self.problem.start
+        roles = {"group": table.groups, "time": table.times, "test": table.is_test}
+        rows = table.inputs, table.targets, pd.DataFrame(roles, index=table.inputs.index)
+        digest = hashlib.sha256(start.model_dump_json().encode() if start else b"")
+        for frame in rows:
+            for name, column in frame.items():
+                is_number = column.dtype.kind in "biuf"
+                cells = column.to_numpy("<f8").tobytes() if is_number else column.to_json().encode()
+                digest.update(str(name).encode() + cells)
+        return digest.hexdigest()
+
+    def explore(self, searches: Sequence[Search], ends_with_model: bool = True) -> Plan[None]:
+        """Advance all the searches together, until each has stopped or the time is up."""
+        waiting = {search: self._advance(search, {}) for search in searches}
+
+        def likely() -> Iterator[Job]:
+            guesses = zip_longest(*(search.likely() for search in searches))
+            ahead = map(Job, filter(None, chain.from_iterable(guesses)))
+            for job in chain(ahead, self._likely_refits() if ends_with_model else ()):
+                if job not in self.journal.trials:
+                    yield job
+
+        while any(waiting.values()) and not self._out_of_time():
+            needed: dict[Candidate, Job] = {}
+            for jobs in waiting.values():
+                needed |= jobs
+            trials = yield from self._train(Demand(list(needed.values()), likely))
+            for search, jobs in waiting.items():
+                if any(trial.candidate in jobs for trial in trials):
+                    waiting[search] = self._advance(search, jobs)
+        for search in searches:
+            search.cut_short(self.journal.outcomes)
+        if all(trial.outcome.failed for trial in self.used.values()):
+            error = next(iter(self.used.values())).error
+            raise MlpfitError(f"All {len(self.used)} trials failed, so there is no model: {error}.")
+
+    def refit(self, candidates: Sequence[Candidate]) -> Plan[list[Trial]]:
+        """These topologies' networks, trained on all the training rows."""
+        if not self.problem.needs_refit:
+            return [self.journal[candidate] for candidate in candidates]
+        jobs = [self.journal[candidate].refit_job() for candidate in candidates]
+        jobs.sort(key=lambda job: -self.journal.outcomes[job.candidate].weights)  # longest first
+        while missing := [job for job in jobs if job not in self.journal.trials]:
+            yield from self._train(Demand(missing))
+        refits = [self.journal.trials[Job(candidate, refit=True)] for candidate in candidates]
+        if all(trial.outcome.failed for trial in refits):
+            raise MlpfitError(
+                f"The final training failed, so there is no model: {refits[0].error}."
+            )
+        return [trial for trial in refits if not trial.outcome.failed]
+
+    def leaders(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """The committee's topologies, best first."""
+        outcomes = self.journal.outcomes
+        sound = (candidate for candidate in candidates if not outcomes[candidate].failed)
+        ranked = sorted(sound, key=lambda candidate: (outcomes[candidate], str(candidate)))
+        return ranked[: COMMITTEE if self.problem.validates else 1]
+
+    def _train(self, demand: Demand) -> Plan[list[Trial]]:
+        trials = yield demand
+        for trial in trials:
+            self.journal.add(trial)
+        return trials
+
+    def _advance(self, search: Search, waited: dict[Candidate, Job]) -> dict[Candidate, Job]:
+        known, before = self.journal.outcomes, len(search.seen)
+        missing = search.advance(known)
+        for candidate in chain(islice(search.seen, before, None), search.asked):
+            if candidate in known and candidate not in self.used:
+                self.used[candidate] = self.journal[candidate]
+                for watcher in self.watchers:
+                    watcher(self.used[candidate])
+        return {candidate: waited.get(candidate) or Job(candidate) for candidate in missing}
+
+    def _likely_refits(self) -> Iterator[Job]:
+        if self.problem.needs_refit:
+            yield from (self.journal[cell].refit_job() for cell in self.leaders(self.used))
+
+    def _out_of_time(self) -> bool:
+        late = time.monotonic() > self._deadline
+        return late and any(not trial.outcome.failed for trial in self.used.values())
+
+
+def _in_terms_of(model: Model, table: Table) -> Table:
+    """The table with a saved model's inputs, targets and classes."""
+    names = [target.name for target in model.targets]
+    same_task = list(table.targets) == names and table.is_classification == bool(model.classes)
+    require(same_task, f"The model to start from predicts {', '.join(names)}")
+    targets = table.targets
+    if model.classes:
+        new = set(targets[names[0]]) - set(model.classes)
+        require(not new, f"The model to start from has no class {', '.join(sorted(new))}")
+        targets = targets[names[0]].cat.set_categories(model.classes).to_frame()
+    return replace(table, inputs=model.match(table.inputs), targets=targets)
