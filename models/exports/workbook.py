@@ -23,6 +23,7 @@ READY_FORMULAS = 60_000  # a large model gets fewer rows, so that its workbook o
 # What XML cannot hold, and what Excel would take for one of its own escapes.
 UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
+TWO_LINES = 32  # points
 LINE = Side("thin", color="D9D9D9")
 BOX = Border(LINE, LINE, LINE, LINE)
 WRAPPED = Alignment("center", "center", wrap_text=True)
@@ -62,10 +63,11 @@ def _front(sheet: Any, model: Model, formulas: Formulas, rows: range) -> None:
     headings = [*names, *common.answer_names(model), "warning"]
     _lay_out(sheet, [*(min(max(len(text) + 4, 14), 32) for text in headings[:-1]), 60], FIRST_ROW)
     sheet.sheet_view.showGridLines = False
+    sheet.row_dimensions[FIRST_ROW - 2].height = TWO_LINES
     for at, name in enumerate(names, 1):
         if name in formulas.choices:
-            cells = f"{letter(at)}{rows[0]}:{letter(at)}{rows[-1]}"
-            choices = DataValidation("list", formulas.choices[name], allow_blank=True, sqref=cells)
+            area = f"{letter(at)}{rows[0]}:{letter(at)}{rows[-1]}"
+            choices = DataValidation("list", formulas.choices[name], allow_blank=True, sqref=area)
             sheet.data_validations.append(choices)
 
     title = f"Predict {', '.join(target.name for target in model.targets)}"
@@ -101,17 +103,19 @@ def _hint(column: Number | Category) -> str:
 
 
 def _number_formats(model: Model) -> list[str]:
-    """For each answer: probabilities as percent, and values to four digits of their spread."""
+    """For each answer: probabilities as percent, and values to the digits that mean something."""
     if model.classes:
         return ["General", *["0.0%"] * len(model.classes)]
     formats = []
-    for target in common.numeric_targets(model):
-        spread = abs(target.decode(np.array(1.0)) - target.decode(np.array(0.0)))
-        decimals = max(0, 3 - int(f"{spread:e}".partition("e")[2] or 0))
-        formats.append(f"{0:.{decimals}f}" if decimals < 9 else "0.000E+00")
-    return [
-        shown for shown in formats for _ in range(len(common.answer_names(model)) // len(formats))
-    ]
+    for at, target in enumerate(common.numeric_targets(model)):
+        margin = common.margin(model, at)
+        shown = "General"
+        if margin:
+            error = margin * float(target.decode(np.array(0.0))) if target.log else margin
+            decimals = max(0, 2 - int(np.floor(np.log10(error))))
+            shown = f"{0:.{decimals}f}" if decimals < 9 else shown
+        formats += [shown] * (1 if margin is None else 3)
+    return formats
 
 
 def _shown(step: str, inputs: str) -> str:
@@ -122,7 +126,7 @@ def _shown(step: str, inputs: str) -> str:
 
 
 def _steps(sheet: Any, formulas: Formulas, rows: range) -> None:
-    _lay_out(sheet, [16] * len(formulas.steps), FIRST_ROW)
+    _lay_out(sheet, [20] * len(formulas.steps), FIRST_ROW)
     sheet.append(_cells(sheet, ["From inputs to predictions"], TITLE))
     sheet.append(_cells(sheet, [f"Each row works out the same row of the sheet {FRONT}."], HELP))
     for _ in range(3, FIRST_ROW - 1):
@@ -133,7 +137,7 @@ def _steps(sheet: Any, formulas: Formulas, rows: range) -> None:
 
 
 def _constants(sheet: Any, table: Constants) -> None:
-    _lay_out(sheet, [30, *[13] * (len(table.headings) - 1)], 2)
+    _lay_out(sheet, [30, *[16] * (len(table.headings) - 1)], 2)
     sheet.append(_cells(sheet, table.headings, HEADING))
     for row in table.rows:
         sheet.append(
@@ -143,6 +147,7 @@ def _constants(sheet: Any, table: Constants) -> None:
 
 def _lay_out(sheet: Any, widths: list[int], first_row: int) -> None:
     sheet.freeze_panes = f"A{first_row}"
+    sheet.row_dimensions[first_row - 1].height = TWO_LINES
     for at, width in enumerate(widths, 1):
         sheet.column_dimensions[letter(at)].width = width
 
