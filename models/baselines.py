@@ -1,6 +1,9 @@
 """What a network has to beat, trained on the same rows."""
 
+from typing import Any
+
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mlpfit.models.columns import encode
 from mlpfit.models.metrics import truth_of
@@ -9,32 +12,35 @@ from mlpfit.models.problem import Problem
 
 def baseline_predictions(problem: Problem, test_inputs: np.ndarray) -> dict[str, np.ndarray]:
     """Each baseline's predictions or class probabilities [row, output] for encoded inputs."""
+    inputs, truth = encode(problem.coding.inputs, problem.inputs), truth_of(problem.targets)
+    baselines, predictions = _baselines(problem), {}
+    with threadpool_limits(1):  # on a busy machine, the trees' threads would wait on each other
+        for name, baseline in baselines.items():
+            baseline.fit(inputs, truth)
+            if problem.has_classes:
+                # A class may be missing from the training rows, and so from the baseline.
+                columns = np.eye(len(problem.coding.classes))[baseline.classes_]
+                predictions[name] = baseline.predict_proba(test_inputs) @ columns
+            else:
+                predictions[name] = baseline.predict(test_inputs).reshape(len(test_inputs), -1)
+    return predictions
+
+
+def _baselines(problem: Problem) -> dict[str, Any]:
     from sklearn import dummy, ensemble, linear_model, multioutput, pipeline, preprocessing
 
-    inputs, truth = encode(problem.coding.inputs, problem.inputs), truth_of(problem.targets)
-    if not problem.has_classes:
-        trees = ensemble.HistGradientBoostingRegressor(random_state=problem.seed)
-        regressors = {
-            "mean": dummy.DummyRegressor(),
-            "linear": linear_model.LinearRegression(),
-            "boosted trees": multioutput.MultiOutputRegressor(trees),
-        }
+    if problem.has_classes:
+        logistic = linear_model.LogisticRegression(max_iter=1000)
         return {
-            name: regressor.fit(inputs, truth).predict(test_inputs).reshape(len(test_inputs), -1)
-            for name, regressor in regressors.items()
+            "class shares": dummy.DummyClassifier(),
+            "linear": pipeline.make_pipeline(preprocessing.StandardScaler(), logistic),
+            "boosted trees": ensemble.HistGradientBoostingClassifier(
+                early_stopping=False, random_state=problem.seed
+            ),
         }
-    classifiers = {
-        "class shares": dummy.DummyClassifier(),
-        "linear": pipeline.make_pipeline(
-            preprocessing.StandardScaler(), linear_model.LogisticRegression(max_iter=1000)
-        ),
-        "boosted trees": ensemble.HistGradientBoostingClassifier(
-            early_stopping=False, random_state=problem.seed
-        ),
-    }
-    # A class may be missing from the training rows, and so from a classifier's columns.
-    columns = np.eye(len(problem.coding.classes))[np.unique(truth)]
+    trees = ensemble.HistGradientBoostingRegressor(random_state=problem.seed)
     return {
-        name: classifier.fit(inputs, truth).predict_proba(test_inputs) @ columns
-        for name, classifier in classifiers.items()
+        "mean": dummy.DummyRegressor(),
+        "linear": linear_model.LinearRegression(),
+        "boosted trees": multioutput.MultiOutputRegressor(trees),
     }

@@ -37,7 +37,7 @@ def single_of(problem: Problem, committee: Model, final: Trial, validated: Trial
     consensus = committee.average(inputs).T
     gaps = (own.answers(inputs) - consensus) / (consensus.std(axis=1, keepdims=True) + 1e-300)
     typical = own.networks[np.square(gaps).sum(axis=(1, 2)).argmin()]
-    return Model(**dict(own) | {"networks": [typical]})
+    return Model.model_validate(own.model_dump() | {"networks": [typical]})
 
 
 def _margins(problem: Problem, validated: Sequence[Trial]) -> dict[int, list[float]]:

@@ -20,6 +20,9 @@ from mlpfit.options import require
 
 BLOCK_ROWS = 4096  # small enough for a layer's values to stay in the processor's cache
 COVERAGE = 90  # percent, unless another interval is asked for
+OUTSIDE = "is outside the training range"
+UNSEEN = "is an unseen category"
+FILLED = "is empty and was filled"
 TRIMMED_SHARE = 0.2  # of a committee's predictions, at each end
 
 
@@ -47,6 +50,15 @@ class Coding(Record, frozen=True):
         return self.targets[0].levels if isinstance(self.targets[0], Category) else []
 
     @property
+    def numeric_targets(self) -> list[Target]:
+        return [target for target in self.targets if isinstance(target, Target)]
+
+    @cached_property
+    def kinds(self) -> dict[str, bool]:
+        """For each input, whether it is categorical."""
+        return {column.name: isinstance(column, Category) for column in self.inputs}
+
+    @property
     def widths(self) -> tuple[int, int]:
         """The number of a network's inputs and outputs."""
         inputs = sum(len(c.levels) if isinstance(c, Category) else 1 for c in self.inputs)
@@ -57,8 +69,8 @@ class Coding(Record, frozen=True):
         if self.classes:
             odds = np.exp(outputs - outputs.max(axis=-2, keepdims=True))
             return odds / odds.sum(axis=-2, keepdims=True)
-        numeric = [target for target in self.targets if isinstance(target, Target)]
-        return np.stack([t.decode(outputs[..., i, :]) for i, t in enumerate(numeric)], axis=-2)
+        each = enumerate(self.numeric_targets)
+        return np.stack([target.decode(outputs[..., at, :]) for at, target in each], axis=-2)
 
 
 class Model(Coding, frozen=True):
@@ -92,22 +104,16 @@ class Model(Coding, frozen=True):
                 answers[f"{name}_probability_{level}"] = column
         else:
             bounds = self.interval(values, coverage) if coverage or COVERAGE in self.margins else ()
-            for at, target in enumerate(self.targets):
+            for at, target in enumerate(self.numeric_targets):
                 columns = zip(("predicted", "lower", "upper"), (values, *bounds), strict=False)
                 answers |= {f"{target.name}_{kind}": column[:, at] for kind, column in columns}
         return pd.DataFrame(answers | {"warning": self.warnings(rows)}, index=rows.index)
 
     def match(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The model's inputs among these columns, typed as they were in training."""
-        given, found = rows.rename(columns=str), {}
-        for column in self.inputs:
-            cells = given[find_name(column.name, list(given))]
-            try:
-                kind = "category" if isinstance(column, Category) else "Float64"
-                found[column.name] = cells.astype(kind)
-            except (TypeError, ValueError) as error:
-                raise InputError(f"The input {column.name!r} must be numbers: {error}.") from None
-        return as_columns(pd.DataFrame(found)).set_axis(rows.index)
+        given = rows.rename(columns=str)
+        found = pd.DataFrame({name: given[find_name(name, list(given))] for name in self.kinds})
+        return as_columns(found, self.kinds).set_axis(rows.index)
 
     def values(self, rows: pd.DataFrame) -> np.ndarray:
         """Predictions or class probabilities [row, output] for matched rows."""
@@ -142,7 +148,7 @@ class Model(Coding, frozen=True):
         coverage = coverage or COVERAGE
         offered = ", ".join(map(str, self.margins)) or "none, as too few rows validated it"
         require(coverage in self.margins, f"This model's intervals cover, in percent: {offered}")
-        targets = [target for target in self.targets if isinstance(target, Target)]
+        targets = self.numeric_targets
         margins, log = np.array(self.margins[coverage]), np.array([t.log for t in targets])
         lower, upper = (
             np.where(log, values * np.exp(step * log), values + step)
@@ -156,14 +162,10 @@ class Model(Coding, frozen=True):
         """For each row, the inputs that are unlike any in training."""
         notes = np.full(len(rows), "", object)
         for column in self.inputs:
-            fault = "is outside the training range"
-            if isinstance(column, Category):
-                fault = "is an unseen category"
-            for found, text in (
-                (column.is_new(rows[column.name]), fault),
-                (rows[column.name].isna(), "is empty and was filled"),
-            ):
+            cells, new = rows[column.name], UNSEEN if self.kinds[column.name] else OUTSIDE
+            for found, text in ((column.is_new(cells), new), (cells.isna(), FILLED)):
                 at = np.flatnonzero(found)
+                # The opening word keeps a spreadsheet from taking a name like =1+1 for a formula.
                 notes[at] += np.where(notes[at] == "", "input ", "; ").astype(object)
                 notes[at] += f"{column.name} {text}"
         return notes

@@ -42,9 +42,8 @@ def trial_of(problem: Problem, job: Job, folds: "Folds", networks: list[Fitted])
     steps = max(len(network.curve) for network in kept)
     curve = np.mean([np.pad(n.curve, (0, steps - len(n.curve)), "edge") for n in kept], axis=0)
     signals = [network.signal for network in kept if network.signal is not None]
-    outcome = Outcome(
-        float(curve[-1]), len(kept[0].weights), {"signal": np.mean(signals)} if signals else {}
-    )
+    measures = {"signal": float(np.mean(signals))} if signals else {}
+    outcome = Outcome(float(curve[-1]), len(kept[0].weights), measures)
     arrays = {
         "weights": np.stack([network.weights for network in kept]),
         "decays": np.array([network.decay for network in kept]),

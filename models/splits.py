@@ -67,7 +67,8 @@ def row_hashes(inputs: pd.DataFrame) -> np.ndarray:
 
 def record_of(inputs: pd.DataFrame, earlier: str = "") -> str:
     """A model's `rows_seen`: 32 bits for each row, added to an earlier record."""
-    return b64encode(np.union1d(_unpacked(earlier), row_hashes(inputs).astype("<u4"))).decode()
+    hashes = np.union1d(_unpacked(earlier), row_hashes(inputs).astype("<u4"))
+    return b64encode(hashes.tobytes()).decode()
 
 
 def set_test_aside(

@@ -79,7 +79,7 @@ class Standing:
         return float(self.evaluations[at]), float(self.evaluations[-1 - at])
 
     def band(self, curve: str = "excess", length: int = 0) -> np.ndarray:
-        """The quartiles [3, evaluation] of a curve over the runs; one that has ended stays level."""
+        """The quartiles [3, evaluation] of a curve over the runs; an ended one stays level."""
         curves = [getattr(run, curve) for run in self.runs]
         length = max(length, *map(len, curves))
         padded = [np.pad(values, (0, length - len(values)), "edge") for values in curves]

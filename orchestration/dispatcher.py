@@ -18,7 +18,7 @@ GPU_BATCH = range(32, 513)  # fewer topologies would take about as long
 
 
 class Dispatcher(Searcher, Generic[T]):
-    """It never leaves a slot idle if it can guess what is next: Tune would end that slot's actor."""
+    """It fills idle slots with guesses at what is next, or Tune would end their actors."""
 
     answer: T
 

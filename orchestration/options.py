@@ -19,7 +19,7 @@ PRESETS = {"autofit": {"l1": "0:20", "decay": "0:100:5"}, "snrf": {"validation":
 
 @dataclass(frozen=True)
 class Grid:
-    """What is searched. Give one value, a list (4,8,16) or a range (1:20, or 0:100:5 with a step)."""
+    """What is searched: one value, a list (4,8,16) or a range (1:20, or 0:100:5 with a step)."""
 
     l1: str = option("1:20", "neurons in the first hidden layer; 0 for a linear model")
     l2: str = option("0:20", "neurons in the second; 0 for none")
@@ -136,13 +136,13 @@ class Settings:
         return {name: value for group in groups for name, value in group.items()}
 
 
-def _values(axis: str, text: str) -> Sequence[float]:
+def _values(axis: str, text: str) -> Sequence[Any]:
     given = f"{flag(axis)} {text}"
     limit = {"l1": WIDEST, "l2": WIDEST, "decay": 100, "momentum": 1}.get(axis, 1000)
     try:
         if ":" in text:
             first, last, *step = map(int, text.split(":"))
-            values: Sequence[float] = range(first, min(last, limit + 1) + 1, *step)
+            values: Sequence[Any] = range(first, min(last, limit + 1) + 1, *step)
         else:
             number = int if axis in ("l1", "l2", "decay") else float
             values = sorted({number(part) for part in text.split(",")})

@@ -2,10 +2,12 @@
 
 import logging
 import os
+import secrets
 import socket
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -44,6 +46,7 @@ def _start(cpus: int | None) -> None:
     import ray
     from ray._private import node, ray_constants
 
+    _make_token()
     # Even with the dashboard off, Ray starts its server, only to ask three clouds' metadata
     # addresses where it is. No setting prevents that, so the server is left out.
     with (
@@ -57,6 +60,15 @@ def _start(cpus: int | None) -> None:
             log_to_driver=False,
             logging_level=logging.CRITICAL,
         )
+
+
+def _make_token() -> None:
+    """The same file that Ray would make for its authentication, but without announcing it."""
+    path = Path.home() / ".ray" / "auth_token"
+    with suppress(OSError):
+        path.parent.mkdir(0o700, exist_ok=True)
+        path.touch(0o600, exist_ok=False)
+        path.write_text(secrets.token_hex(32))
 
 
 def _join(address: str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import fields
+from pathlib import Path
 
 import pandas as pd
 
@@ -22,7 +23,9 @@ def read_scores(path: str, dialect: Dialect, only: str | None = None) -> list[Su
     require(rows[axes].notna().all(axis=None), f"{path} has an empty cell in {', '.join(axes)}")
     rows[axes] = rows[axes].convert_dtypes()
     tables = (
-        dict(list(rows.groupby(text["table"], sort=False))) if "table" in text else {path: rows}
+        dict(list(rows.groupby(text["table"], sort=False)))
+        if "table" in text
+        else {Path(path).stem: rows}
     )
     require(only in (None, *tables), f"There is no table {only!r}: {path} has {', '.join(tables)}")
     return [_surface(name, axes, part) for name, part in tables.items() if only in (None, name)]

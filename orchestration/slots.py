@@ -17,7 +17,7 @@ QUEUED = 16  # trials waiting for a slot tell an autoscaler to add nodes
 
 class Slots:
     def __init__(self, running: Running) -> None:
-        self.devices = list(RESOURCES) if running.device == "auto" else [running.device]
+        self.devices: list[str] = list(RESOURCES) if running.device == "auto" else [running.device]
         self._limit = running.jobs
         self._counted_at, self._resources = -REFRESH_SECONDS, dict[str, float]()
         config = state.get_cluster_config()

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -23,3 +25,15 @@ def ray_session():
 
     with ray_session(cpus=2):
         yield
+
+
+@pytest.fixture(scope="session")
+def lab():
+    """A small table with a skewed input, a text input, a few empty cells and a known law."""
+    rng = np.random.default_rng(0)
+    water, age = rng.uniform(0.3, 0.7, 200).round(3), rng.lognormal(3, 1, 200).round(1)
+    curing = rng.choice(["air", "steam", "wet"], 200)
+    strength = 8 * np.log(age) - 60 * water**2 + 5 * (curing == "steam") + 40
+    table = pd.DataFrame({"water": water, "age": age, "curing": curing})
+    table.loc[[3, 50], "water"] = np.nan
+    return table.assign(strength=(strength + rng.normal(0, 0.5, 200)).round(2))

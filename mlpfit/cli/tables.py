@@ -9,7 +9,6 @@ import pyarrow as pa
 from pyarrow import csv
 
 from mlpfit.cli.terminal import print_json, show_table
-from mlpfit.models.columns import Category
 from mlpfit.models.model import load_model
 from mlpfit.models.tables.options import Dialect, Roles
 from mlpfit.models.tables.reader import read_rows, read_table
@@ -42,8 +41,7 @@ def predict(given: dict[str, Any]) -> None:
     if out:
         _check_destination(Path(out), given["data"], given["model"])
         require(Path(out).suffix.lower() == ".csv", "--out must end in .csv")
-    kinds = {column.name: isinstance(column, Category) for column in model.inputs}
-    text, inputs = read_rows(given["data"], pick(Dialect, given), kinds)
+    text, inputs = read_rows(given["data"], pick(Dialect, given), model.kinds)
     answers = model.predict(inputs, given.get("coverage"))
     # The user's own columns are never replaced, even those of an earlier prediction.
     for name in text.columns.intersection(answers.columns):

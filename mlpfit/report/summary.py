@@ -1,7 +1,6 @@
 """A result's answer in sentences and small tables, for the terminal and the top of its page."""
 
 import math
-from functools import singledispatch
 
 import pandas as pd
 
@@ -19,8 +18,13 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
 
 
-@singledispatch
-def summarise(fit: Fit) -> Parts:
+def summarise(result: Fit | Comparison | Calibration) -> Parts:
+    if isinstance(result, Fit):
+        return _of_fit(result)
+    return _of_comparison(result) if isinstance(result, Comparison) else _of_calibration(result)
+
+
+def _of_fit(fit: Fit) -> Parts:
     problem, best, networks = fit.study.problem, fit.best, len(fit.model.networks)
     rows = "validation" if problem.validates else "training"
     topologies = ", ".join(str(member.candidate) for member in fit.members)
@@ -43,8 +47,7 @@ def summarise(fit: Fit) -> Parts:
     return [*parts, *fit.notes]
 
 
-@summarise.register
-def _(comparison: Comparison) -> Parts:
+def _of_comparison(comparison: Comparison) -> Parts:
     goal, rows = comparison.goal, []
     for name, standing in comparison.standings.items():
         summary = standing.summary()
@@ -74,8 +77,7 @@ def _(comparison: Comparison) -> Parts:
     return parts + (summarise(comparison.fit) if comparison.fit else [])
 
 
-@summarise.register
-def _(calibration: Calibration) -> Parts:
+def _of_calibration(calibration: Calibration) -> Parts:
     analysis = calibration.analysis
     chosen = ", ".join(f"{name}={level}" for name, level in analysis.best_levels.items())
     anova = pd.DataFrame(

@@ -1,18 +1,9 @@
 """What every format takes over from `Model.predict`."""
 
-from mlpfit.models.columns import Target
-from mlpfit.models.model import Model
+from mlpfit.models.model import COVERAGE, FILLED, OUTSIDE, UNSEEN, Model
+from mlpfit.models.tables.values import NUMERIC_LEVEL
 
-COVERAGE = 90
-OUTSIDE = "is outside the training range"
-UNSEEN = "is an unseen category"
-EMPTY = "is empty and was filled"
-# A category that is spelt like this is a number: 4, 4.0 and 04 are one level.
-NUMERIC_LEVEL = r"[-+]?(\d{1,15}|\d*\.\d*\d(e[-+]?\d\d?)?|\d+\.|\de[-+]\d\d?)"
-
-
-def numeric_targets(model: Model) -> list[Target]:
-    return [target for target in model.targets if isinstance(target, Target)]
+__all__ = ["COVERAGE", "FILLED", "NUMERIC_LEVEL", "OUTSIDE", "UNSEEN"]
 
 
 def margin(model: Model, output: int) -> float | None:

@@ -88,7 +88,7 @@ class Formulas:
             else:
                 name, encoded, fault = self._number(column, cell)
             inputs += encoded
-            faults.append(f'IF({cell}="",{_note(name, common.EMPTY)},{fault})')
+            faults.append(f'IF({cell}="",{_note(name, common.FILLED)},{fault})')
         warning = '""'
         for column, fault in zip(model.inputs, faults, strict=True):
             formula = f"LEFT({warning}&{fault},{MAX_WARNING})"
@@ -159,7 +159,7 @@ class Formulas:
 
     def _targets(self, model: Model, outputs: list[list[str]]) -> list[str]:
         answers = []
-        for at, target in enumerate(common.numeric_targets(model)):
+        for at, target in enumerate(model.numeric_targets):
             cells = [network[at] for network in outputs]
             answers += self._target(target, cells, model.trim, common.margin(model, at))
         return answers

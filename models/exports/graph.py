@@ -8,7 +8,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from mlpfit.models.columns import Category, Number, Target
-from mlpfit.models.exports.common import answer_names, margin, numeric_targets, summary
+from mlpfit.models.exports.common import answer_names, margin, summary
 from mlpfit.models.model import Model, Network
 from mlpfit.options import require
 
@@ -123,7 +123,7 @@ def _classes(op: Graph, model: Model, outputs: str) -> list[str]:
 
 def _targets(op: Graph, model: Model, outputs: str) -> list[str]:
     answers = []
-    for at, target in enumerate(numeric_targets(model)):
+    for at, target in enumerate(model.numeric_targets):
         each = _decode(op, target, op("Gather", outputs, at, axis=1))
         if model.trim:
             highest = op("TopK", each, [len(model.networks) - model.trim], results=2)

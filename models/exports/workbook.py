@@ -107,7 +107,7 @@ def _number_formats(model: Model) -> list[str]:
     if model.classes:
         return ["General", *["0.0%"] * len(model.classes)]
     formats = []
-    for at, target in enumerate(common.numeric_targets(model)):
+    for at, target in enumerate(model.numeric_targets):
         margin = common.margin(model, at)
         shown = "General"
         if margin:

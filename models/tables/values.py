@@ -19,6 +19,8 @@ from mlpfit.errors import InputError
 TEXT = pd.StringDtype("pyarrow")
 
 EXCEL_ERROR = r"#[a-zß/0 ]{2,12}[!?]|#n/[adv]|#nv|###+"
+# A category that is spelt like this is a number: 4, 4.0 and 04 are one level.
+NUMERIC_LEVEL = r"[-+]?(\d{1,15}|\d*\.\d*\d(e[-+]?\d\d?)?|\d+\.|\de[-+]\d\d?)"
 NO_LEVEL = rf"(?i:|\?|n/a|nan|null|<na>|{EXCEL_ERROR})"  # "NA" and "None" can be real levels
 NO_NUMBER = rf"(?i:{NO_LEVEL}|na|n\.a\.?|none|missing|[-–—]+|\.|[-+]?(?:inf|infinity|∞))"
 
@@ -147,7 +149,7 @@ class Notation:
         if re.fullmatch(NO_LEVEL, text):
             return None
         number = text.replace(",", ".") if self.decimal == "," else text
-        if re.fullmatch(r"[-+]?(\d{1,15}|\d*\.\d*\d(e[-+]?\d\d?)?|\d+\.|\de[-+]\d\d?)", number):
+        if re.fullmatch(NUMERIC_LEVEL, number):
             return repr(float(number) + 0.0).removesuffix(".0")  # adding 0.0 turns -0 into 0
         return text.lower() if text.lower() in ("true", "false") else text
 

@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo lint test test-cluster
+
+demo: $(BIN)/mlpfit
+	$(BIN)/mlpfit compare example:no_step_back --l1 1:14 --l2 0:14
+
+lint: $(BIN)/mlpfit
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p mlpfit
+	$(BIN)/lint-imports --no-cache
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile
+
+test-cluster: $(BIN)/mlpfit
+	$(BIN)/pytest tests/cluster -m cluster
+
+$(BIN)/mlpfit: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@

@@ -1,0 +1,215 @@
+"""scikit-learn estimators that run the same study as the command line."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from mlpfit.models.metrics import HIGHER_IS_BETTER
+from mlpfit.models.model import COVERAGE, load_model
+from mlpfit.models.tables.limits import check_limit
+from mlpfit.models.tables.reader import as_columns
+from mlpfit.models.tables.table import Table
+from mlpfit.options import require
+from mlpfit.orchestration import fitting
+from mlpfit.orchestration.options import Fitting, Grid, Running, Settings
+from mlpfit.orchestration.plan import run_here, run_on_ray
+from mlpfit.orchestration.session import open_session
+from mlpfit.orchestration.study import Study
+from mlpfit.report import write_report
+
+
+class _TopologySearch(BaseEstimator):
+    """
+    Parameters
+    ----------
+    searcher, budget, single
+        The search strategy, the most topologies to train, and whether to deliver the best single
+        network instead of a committee.
+    l1, l2
+        The widths to try: a number, a sequence or a range such as "1:20" (the default; "0:20").
+    random_state
+        The seed for the splits, the initial weights and the search.
+    n_jobs
+        Train on Ray with this many workers, or -1 for all. By default, in this process.
+    out
+        A run folder to write, as `mlpfit fit` does: with the report, on Ray, tracked in MLflow.
+    options
+        Any other option of `mlpfit fit`, such as {"metric": "mae", "folds": 10, "lower": [0]}.
+    """
+
+    def __init__(
+        self,
+        *,
+        searcher: str = Fitting.searcher,
+        budget: int = Fitting.budget,
+        l1: int | str | Sequence[int] | None = None,
+        l2: int | str | Sequence[int] | None = None,
+        single: bool = Fitting.single,
+        random_state: int | None = Running.seed,
+        n_jobs: int | None = None,
+        out: str | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.searcher = searcher
+        self.budget = budget
+        self.l1 = l1
+        self.l2 = l2
+        self.single = single
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.out = out
+        self.options = options
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _fit(self, inputs: pd.DataFrame, targets: pd.DataFrame, groups: ArrayLike | None) -> Self:
+        check_consistent_length(inputs, targets, groups)
+        require(len(inputs) > 1, "A search needs more than 1 sample")
+        labels = None if groups is None else _labels(pd.DataFrame(groups))
+        settings = self._settings()
+        start = getattr(settings.goal, "start", None)
+        table = Table("table", inputs, targets, labels)
+        study = Study(table, settings, load_model(start) if start else None)
+        check_limit("encoded inputs", study.problem.coding.widths[0])
+        result = self._run(study)
+
+        self.model_ = result.model
+        self.best_params_ = dict(result.best.candidate)
+        self.test_scores_ = result.test_scores
+        # As everywhere in scikit-learn, a higher score is a better one.
+        ceiling = study.problem.metric in HIGHER_IS_BETTER
+        self.best_score_ = ceiling - result.best.outcome.loss
+        params = [dict(trial.candidate) for trial in result.trials]
+        scores = pd.Series([ceiling - trial.outcome.loss for trial in result.trials])
+        self.cv_results_ = {
+            "params": params,
+            **{f"param_{axis}": np.array([p[axis] for p in params]) for axis in params[0]},
+            "mean_test_score": scores.to_numpy(),
+            "standard_error": np.array([trial.standard_error for trial in result.trials]),
+            "rank_test_score": scores.rank(method="min", ascending=False).to_numpy(int),
+        }
+        return self
+
+    def _settings(self) -> Settings:
+        given = {
+            "searcher": self.searcher,
+            "budget": self.budget,
+            "l1": self.l1,
+            "l2": self.l2,
+            "single": self.single,
+            "seed": self.random_state,
+            "jobs": None if self.n_jobs == -1 else self.n_jobs,
+            "out": self.out and str(self.out),
+            "test_size": 0,  # the caller keeps the test rows
+            **(self.options or {}),
+        }
+        unknown = set(given) - set(Settings().flat())
+        require(not unknown, f"There is no option {', '.join(sorted(unknown))}")
+        chosen = {name: value for name, value in given.items() if value is not None}
+        for axis in chosen.keys() & vars(Grid()):
+            chosen[axis] = ",".join(map(str, np.atleast_1d(chosen[axis])))
+        return Settings.of(Fitting, chosen)
+
+    def _run(self, study: Study) -> fitting.Fit:
+        settings, running = study.settings, study.settings.running
+        plan = fitting.fit(study, settings.goal)  # type: ignore[arg-type]
+        if running.out:
+            with open_session("fit", study.table.name, study.data_hash, settings.flat()) as session:
+                result = session.run(study, plan)
+                session.finish(result, write_report)
+            return result
+        if running.address or self.n_jobs not in (None, 1):
+            return run_on_ray(plan, study.problem, running)
+        return run_here(plan, study.problem, "cuda" if running.device == "cuda" else "cpu")
+
+    def _columns(self, X: Any, reset: bool) -> pd.DataFrame:
+        trained = [] if reset else list(self.model_.kinds)
+        if isinstance(X, pd.DataFrame):
+            X = X[trained] if trained and set(X) >= set(trained) else X  # matched by name
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            array = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
+            X = pd.DataFrame(array.astype(float))
+        if reset:
+            names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
+            frame = as_columns(X.set_axis(names, axis=1))
+        else:
+            frame = self.model_.match(X.set_axis(trained, axis=1))
+        require(frame.size, "X is empty")
+        require(not np.isinf(frame.select_dtypes("number")).any(axis=None), "X contains infinity")
+        return frame
+
+    def _values(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self, "model_")
+        return self.model_.values(self._columns(X, reset=False))
+
+
+class TopologySearchRegressor(RegressorMixin, _TopologySearch):
+    __doc__ = f"Finds and trains a small network for numeric targets.\n{_TopologySearch.__doc__}"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Rows with equal `groups` stay on one side of every split."""
+        require(y is not None, "fit requires y to be passed, but the target y is None")
+        inputs = self._columns(X, reset=True)
+        values = check_array(y, ensure_2d=False, dtype=float, input_name="y")
+        self._target_shape = values.shape[1:]
+        targets = pd.DataFrame(values)
+        return self._fit(inputs, targets.set_axis(_names(y, targets.shape[1]), axis=1), groups)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        return self._values(X).reshape(-1, *self._target_shape)
+
+    def predict_interval(
+        self, X: ArrayLike, coverage: float = COVERAGE / 100
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Conformal lower and upper bounds that cover 0.5, 0.8, 0.9, 0.95 or 0.99 of new rows."""
+        values = self._values(X)
+        lower, upper = self.model_.interval(values, round(100 * coverage))
+        return lower.reshape(-1, *self._target_shape), upper.reshape(-1, *self._target_shape)
+
+
+class TopologySearchClassifier(ClassifierMixin, _TopologySearch):
+    __doc__ = f"Finds and trains a small network for classes.\n{_TopologySearch.__doc__}"
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Rows with equal `groups` stay on one side of every split."""
+        require(y is not None, "fit requires y to be passed, but the target y is None")
+        inputs, labels = self._columns(X, reset=True), column_or_1d(y, warn=True)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        require(len(self.classes_) > 1, "y has only one class")
+        classes = pd.Categorical.from_codes(codes, self.classes_.astype(str))
+        return self._fit(inputs, pd.DataFrame({_names(y, 1)[0]: classes}), groups)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        return self._values(X)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        likeliest = self._values(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+def _names(y: ArrayLike, count: int) -> list[str]:
+    if isinstance(y, pd.DataFrame):
+        return [str(name) for name in y]
+    name = getattr(y, "name", None) or "y"
+    return [str(name)] if count == 1 else [f"y{at}" for at in range(count)]
+
+
+def _labels(groups: pd.DataFrame) -> np.ndarray:
+    return groups.groupby(list(groups), dropna=False, sort=False).ngroup().to_numpy()

@@ -1,0 +1,90 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from mlpfit import TopologySearchClassifier, TopologySearchRegressor
+from mlpfit.errors import InputError
+
+SMALL = {"l1": "2:4", "l2": 0, "budget": 3}
+TINY = {"l1": 3, "l2": 0, "options": {"folds": 2, "steps": 12}}
+
+
+@parametrize_with_checks([TopologySearchRegressor(**TINY), TopologySearchClassifier(**TINY)])
+def test_scikit_learn_conformance(estimator, check):
+    check(estimator)
+
+
+def test_a_frame_with_text_and_gaps_is_learnt_and_matched_by_name(lab):
+    X, y = lab.drop(columns="strength"), lab["strength"]
+    search = TopologySearchRegressor(**SMALL).fit(X[:150], y[:150])
+    assert search.score(X[150:], y[150:]) > 0.9
+    np.testing.assert_array_equal(search.predict(X[X.columns[::-1]]), search.predict(X))
+    results = pd.DataFrame(search.cv_results_).sort_values("rank_test_score")
+    assert results["params"].iloc[0] == search.best_params_
+    assert results["mean_test_score"].iloc[0] == search.best_score_ < 0
+
+
+def test_intervals_cover_what_they_promise():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (4600, 2))
+    y = np.sin(X[:, 0]) + 0.5 * X[:, 1] + rng.normal(0, 0.2, len(X))
+    search = TopologySearchRegressor(**SMALL).fit(X[:600], y[:600])
+    for coverage in (0.5, 0.9):
+        lower, upper = search.predict_interval(X[600:], coverage)
+        assert np.mean((lower <= y[600:]) & (y[600:] <= upper)) == pytest.approx(coverage, abs=0.04)
+
+
+def test_groups_remove_the_reward_for_memorising():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(15), 8)
+    X = rng.normal(size=(15, 4))[groups] + rng.normal(0, 1e-3, (120, 4))
+    y = rng.normal(size=15)[groups]
+    search = TopologySearchRegressor(l1=8, l2=0)
+    assert -search.fit(X, y).best_score_ < 0.2 * y.std()
+    assert -search.fit(X, y, groups=groups).best_score_ > 0.8 * y.std()
+
+
+def test_the_classifier_knows_irises():
+    X, y = load_iris(return_X_y=True)
+    assert cross_val_score(TopologySearchClassifier(l1=4, l2=0), X, y, cv=3).mean() > 0.93
+
+
+@pytest.mark.parametrize(
+    ("params", "cause"),
+    [
+        ({"options": {"fold": 3}}, "no option fold"),
+        ({"options": {"folds": "many"}}, "--folds"),
+        ({"searcher": "magic"}, "magic"),
+        ({"budget": 0}, "--budget"),
+    ],
+)
+def test_bad_parameters_are_named(lab, params, cause):
+    with pytest.raises(InputError, match=cause):
+        TopologySearchRegressor(**params).fit(lab[["water"]], lab["strength"])
+
+
+def test_by_default_it_leaves_no_files_and_loads_neither_ray_nor_mlflow(tmp_path):
+    script = """
+import sys, numpy as np, mlpfit
+X = np.random.default_rng(0).normal(size=(40, 2))
+mlpfit.TopologySearchRegressor(budget=2, l1="1:2", l2=0).fit(X, X.sum(axis=1))
+assert not {"ray", "mlflow"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_on_ray_it_gives_the_same_model_and_tracks_it(lab, tmp_path, monkeypatch, ray_session):
+    monkeypatch.chdir(tmp_path)
+    X, y = lab.drop(columns="strength"), lab["strength"]
+    here = TopologySearchRegressor(**SMALL).fit(X, y)
+    on_ray = TopologySearchRegressor(**SMALL, out="run").fit(X, y)
+    np.testing.assert_array_equal(on_ray.predict(X), here.predict(X))
+    assert (tmp_path / "run/report.html").exists()
+    assert (tmp_path / "mlruns/mlflow.db").exists()
