@@ -1,0 +1,102 @@
+"""How close a model comes on rows that it has not seen."""
+
+import numpy as np
+import pandas as pd
+
+from mlpfit.models.model import COVERAGE
+from mlpfit.report.drawing import BLUE, GREY, INK, MOST_TARGETS, WIDTH, Exhibit, panels, short
+from mlpfit.report.evidence import HeldOut
+
+MOST_COUNTED, MOST_NAMED = 15, 40  # classes in a confusion matrix
+
+
+def predicted_against_actual(held: HeldOut) -> Exhibit:
+    numbers, model = _numbers(held), held.fit.model
+    caption = f"For {held.described(len(held.sample()))}; the diagonal is a perfect prediction."
+    # The interval was sized on the out-of-fold errors, so only test rows can judge it.
+    if has_interval := held.is_test and COVERAGE in model.margins:
+        lower, upper = model.interval(held.predicted)
+        numbers["lower"], numbers["upper"] = (b[held.sample()].ravel("F") for b in (lower, upper))
+        covered = ((lower <= held.truth) & (held.truth <= upper)).mean(axis=0)
+        shares = " and ".join(f"{share:.1%}" for share in covered[:MOST_TARGETS])
+        caption += f" The band is the {COVERAGE}% interval, which holds {shares} of all test rows."
+    targets = _by_target(numbers)
+    columns, height, width = {1: (1, 3.3, 4.25), 2: (2, 2.7, WIDTH)}.get(
+        len(targets), (3, 1.6, WIDTH)
+    )
+    figure, grid = panels(len(targets), columns, height, width=width)
+    for axes, (name, rows) in zip(grid, targets, strict=True):
+        if has_interval:
+            band = rows.sort_values("predicted")
+            axes.fill_betweenx(band.predicted, band.lower, band.upper, alpha=0.13, lw=0)
+        axes.plot(rows.actual, rows.predicted, **_dots(len(rows)))
+        ends = [*axes.get_xlim(), *axes.get_ylim()]
+        span = min(ends), max(ends)
+        axes.plot(span, span, color=INK, lw=0.7)
+        axes.set(xlim=span, ylim=span, xlabel="actual", ylabel="predicted")
+        axes.set_title(short(name, int(14 * height)))
+    return Exhibit("predicted", "Predicted against actual", caption, figure, numbers)
+
+
+def residuals(held: HeldOut) -> Exhibit:
+    numbers = _numbers(held).assign(residual=lambda rows: rows.actual - rows.predicted)
+    targets = _by_target(numbers)
+    figure, grid = panels(2 * len(targets), 2, 2 if len(targets) == 1 else 1.3)
+    for scatter, histogram, (name, rows) in zip(grid[::2], grid[1::2], targets, strict=True):
+        scatter.axhline(0, color=INK, lw=0.7)
+        scatter.plot(rows.predicted, rows.residual, **_dots(len(rows)))
+        scatter.set(xlabel="predicted", ylabel="residual", title=short(name, 70))
+        counts, edges = np.histogram(rows.residual[np.isfinite(rows.residual)], "rice")
+        histogram.stairs(counts, edges, fill=True, color=BLUE, alpha=0.75)
+        histogram.axvline(0, color=INK, lw=0.7)
+        histogram.set(xlabel="residual", ylabel="rows")
+    caption = (
+        f"Actual minus predicted, for {held.described(len(held.sample()))}. A curve would show a "
+        "pattern that the model missed, and a funnel an error that is not constant."
+    )
+    return Exhibit("residuals", "Residuals", caption, figure, numbers)
+
+
+def confusion(held: HeldOut) -> Exhibit:
+    classes = held.fit.model.classes
+    counts = np.zeros((len(classes),) * 2, int)
+    np.add.at(counts, (held.truth, held.predicted.argmax(axis=1)), 1)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    names = [short(name, 18) for name in classes]
+    side, margin = min(1.4 + 0.3 * len(classes), 5), 0.55 + 0.075 * max(map(len, names))
+    figure, [axes] = panels(1, 1, side, width=side + margin + 0.2, left=margin, below=0.8 * margin)
+    axes.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    named = range(len(names) if len(names) <= MOST_NAMED else 0)
+    axes.set_yticks(named, names[: len(named)])
+    axes.set_xticks(named, names[: len(named)], rotation=40, ha="right", rotation_mode="anchor")
+    for (row, column), count in np.ndenumerate(counts if len(classes) <= MOST_COUNTED else []):
+        colour = "white" if shares[row, column] > 0.55 else INK if count else GREY
+        axes.text(column, row, f"{count:,}", ha="center", va="center", color=colour)
+    axes.set(xlabel="predicted", ylabel="actual")
+    axes.spines[:].set_visible(True)
+    pairs = pd.MultiIndex.from_product([classes, classes], names=["actual", "predicted"])
+    numbers = pd.DataFrame({"rows": counts.ravel()}, pairs).reset_index()
+    caption = (
+        f"The actual class and the likeliest one, for {held.described(len(held.rows))}. "
+        "The shade is the share of the actual class."
+    )
+    return Exhibit("confusion", "Confusion matrix", caption, figure, numbers)
+
+
+def _numbers(held: HeldOut) -> pd.DataFrame:
+    sample, truth = held.sample(), held.truth
+    return pd.concat(
+        pd.DataFrame({"target": target, "row": held.rows[sample] + 1}).assign(
+            actual=truth[sample, at], predicted=held.predicted[sample, at]
+        )
+        for at, target in enumerate(held.fit.study.table.targets)
+    ).reset_index(drop=True)
+
+
+def _by_target(numbers: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    return list(numbers.groupby("target", sort=False))[:MOST_TARGETS]
+
+
+def _dots(count: int) -> dict:
+    size, alpha = (3.6, 0.7) if count <= 300 else (2.2, 0.4)
+    return {"ls": "", "marker": "o", "color": BLUE, "mew": 0, "ms": size, "alpha": alpha}

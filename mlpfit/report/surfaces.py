@@ -1,0 +1,176 @@
+"""The loss over the two layer widths, with what a search did there."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import compress, takewhile
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.image import AxesImage
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
+
+from mlpfit.orchestration.comparison import Comparison, Surface
+from mlpfit.orchestration.fitting import Fit
+from mlpfit.report.drawing import INK, ORANGE, ROUND, Exhibit, legend, panels
+from mlpfit.searchers.engine import Search
+from mlpfit.space import Candidate
+
+MARKS: dict[str, dict[str, Any]] = {
+    "start": {"marker": "s", "ms": 8, "mfc": "white", "mec": INK, "mew": 1},
+    "trained": {"marker": "o", "ms": 3, "mfc": "white", "mec": INK, "mew": 0.4},
+    "as good": {"marker": "o", "ms": 6, "mfc": "white", "mec": ORANGE, "mew": 1.2},
+    "best": {"marker": "*", "ms": 13, "mfc": ORANGE, "mec": "white", "mew": 0.7},
+    "failed": {"marker": "x", "ms": 5, "mec": "#b2182b"},
+}
+
+
+def surface_of_fit(fit: Fit, loss: str, with_path: bool) -> Exhibit:
+    outcomes = {trial.candidate: trial.outcome for trial in fit.trials}
+    surface = Surface("", fit.study.space, outcomes)
+    ties, path = [trial.candidate for trial in fit.ties], _path(fit.search) if with_path else []
+    height = min(0.8 + 0.3 * len(surface.space.axes["l2"]), 4)
+    figure, [axes] = panels(1, 1, height, width=6.2, right=1.15)
+    _colour_bar(_paint(axes, surface), loss)
+    _trace(axes, surface, path, local=bool(fit.search.path))
+    _mark(axes, surface, [cell for cell in ties if cell != fit.best.candidate], "as good")
+    _mark(axes, surface, [fit.best.candidate], "best")
+    legend(figure, _keys([axes]))
+
+    caption = f"The {loss} by the number of neurons in each layer; blank cells were not trained. {_hidden_axes(surface)}"
+    if len(ties) > 1:
+        caption += "Rings mark the sizes within one standard error of the best. "
+    if len(path) > 1:
+        local = "the places where the searcher stood, with its jumps dotted"
+        caption += f"The line joins {local if fit.search.path else 'each new best'}."
+    numbers = _numbers(surface).assign(
+        as_good=[cell in ties for cell in outcomes],
+        best=[cell == fit.best.candidate for cell in outcomes],
+        path_steps=_steps(surface, path),
+    )
+    return Exhibit("surface", "Error surface", caption, figure, numbers)
+
+
+def paths_of_searchers(comparison: Comparison, loss: str) -> Exhibit:
+    surface, count = comparison.surfaces[0], len(comparison.standings)
+    best = min(surface.outcomes, key=surface.outcomes.__getitem__)
+    height = min(0.8 + 0.3 * len(surface.space.axes["l2"]), 2.4)
+    figure, grid = panels(count, 2, height, left=0.55, right=1.15, top=0.55, between=0.6)
+    numbers, images = [], []
+    for axes, (name, standing) in zip(grid, comparison.standings.items(), strict=True):
+        run = standing.runs[0]
+        trained = list(run.search.seen)[: int(min(run.evaluations, len(run.search.seen)))]
+        path = list(takewhile(set(trained).__contains__, _path(run.search)))
+        if (converged := np.isfinite(run.evaluations)) and trained[-1] not in path:
+            path.append(trained[-1])  # the move that a local searcher had no need to make
+        images.append(_paint(axes, surface))
+        _mark(axes, surface, trained, "trained")
+        _trace(axes, surface, path, local=bool(run.search.path))
+        _mark(axes, surface, [best], "best")
+        ending = "converged after" if converged else "not converged after"
+        axes.set_title(f"{name}: {ending} {len(trained)}", pad=5)
+        order = {cell: at for at, cell in enumerate(trained, 1)}
+        numbers.append(
+            _numbers(surface).assign(
+                searcher=name,
+                trained_as=pd.array([order.get(cell) for cell in surface.outcomes], "Int64"),
+                path_steps=_steps(surface, path),
+            )
+        )
+    _colour_bar(images[:2][-1], loss)
+    legend(figure, _keys(grid))
+    where = f" on {surface.name}" if len(comparison.surfaces) > 1 else ""
+    caption = (
+        f"Each searcher's first run{where}, until it converged. Dots are the topologies that it "
+        "trained. The line joins the places where a local searcher stood, with its jumps dotted, "
+        f"or another searcher's successive records. {_hidden_axes(surface)}"
+        "One run is an illustration, not evidence."
+    )
+    return Exhibit("paths", "Search paths", caption, figure, pd.concat(numbers))
+
+
+def _path(search: Search) -> list[Candidate]:
+    """Where a local search stood, or else each new record."""
+    records: list[Candidate] = []
+    for cell, outcome in search.seen.items():
+        if not records or outcome < search.seen[records[-1]]:
+            records.append(cell)
+    return search.path or records
+
+
+def _paint(axes: Axes, surface: Surface) -> AxesImage:
+    l1, l2 = (surface.space.axes[axis] for axis in ("l1", "l2"))
+    losses = np.full((len(l2), len(l1)), np.nan)
+    x, y = _places(surface, surface.outcomes)
+    np.fmin.at(losses, (y, x), [outcome.loss for outcome in surface.outcomes.values()])
+    # The colours go where the differences matter: among the good topologies.
+    known = losses[np.isfinite(losses)]
+    ceiling = np.quantile(known, 0.9, method="higher")
+    norm = PowerNorm(0.6, surface.best, max(ceiling, surface.best + abs(surface.best) / 1000))
+    image = axes.imshow(losses, "viridis_r", norm, aspect="auto", origin="lower")
+    image.set(interpolation="nearest", interpolation_stage="rgba")
+    failed = np.isinf(losses[y, x])
+    _mark(axes, surface, compress(surface.outcomes, failed), "failed")
+    for axis, widths in ((axes.xaxis, l1), (axes.yaxis, l2)):
+        every = -(-len(widths) // 8)
+        axis.set_ticks(range(0, len(widths), every), list(map(str, widths[::every])))
+    axes.set(xlabel="first layer, l1", ylabel="second layer, l2")
+    axes.spines[:].set_visible(True)
+    return image
+
+
+def _colour_bar(image: AxesImage, loss: str) -> None:
+    bar = image.axes.inset_axes((1.04, 0, 0.035, 1))
+    image.axes.figure.colorbar(
+        image, bar, label=loss, extend="max", ticks=MaxNLocator(7, steps=ROUND)
+    )
+
+
+def _trace(axes: Axes, surface: Surface, path: Sequence[Candidate], local: bool) -> None:
+    if len(path) < 2:
+        return
+    points = _places(surface, path).T
+    jumps = np.flatnonzero(local & (abs(np.diff(points, axis=0)).max(axis=1) > 1)) + 1
+    steps = np.insert(points.astype(float), jumps, np.nan, axis=0)
+    halo = [withStroke(linewidth=2.2, foreground="white")]
+    axes.plot(*points.T, ":", color=INK, lw=0.7)
+    axes.plot(*steps.T, color=INK, lw=1, path_effects=halo, label="search path")
+    _mark(axes, surface, path[:1], "start")
+
+
+def _mark(axes: Axes, surface: Surface, cells: Iterable[Candidate], kind: str) -> None:
+    if (places := _places(surface, cells)).size:
+        axes.plot(*places, ls="", label=kind, clip_on=False, zorder=3, **MARKS[kind])
+
+
+def _keys(grid: Iterable[Axes]) -> list[Artist]:
+    """One handle for each kind of mark on any of the panels."""
+    handles = (handle for axes in grid for handle in axes.get_legend_handles_labels()[0])
+    return list({handle.get_label(): handle for handle in handles}.values())
+
+
+def _places(surface: Surface, cells: Iterable[Candidate]) -> np.ndarray:
+    """The column and the row [2, cell] of each cell."""
+    positions = map(surface.space.positions, cells)
+    return np.array([(at["l1"], at["l2"]) for at in positions], int).T
+
+
+def _hidden_axes(surface: Surface) -> str:
+    others = " and ".join(axis for axis in surface.space.free_axes if axis not in ("l1", "l2"))
+    return f"A cell shows its best loss over {others}. " if others else ""
+
+
+def _numbers(surface: Surface) -> pd.DataFrame:
+    return pd.DataFrame(cell | {"loss": found.loss} for cell, found in surface.outcomes.items())
+
+
+def _steps(surface: Surface, path: Sequence[Candidate]) -> list[str]:
+    """For each cell, the steps of the path that are there."""
+    steps = defaultdict(list)
+    for step, cell in enumerate(path, 1):
+        steps[cell].append(str(step))
+    return [" ".join(steps[cell]) for cell in surface.outcomes]
