@@ -21,7 +21,7 @@ def predicted_against_actual(held: HeldOut) -> Exhibit:
         shares = " and ".join(f"{share:.1%}" for share in covered[:MOST_TARGETS])
         caption += f" The band is the {COVERAGE}% interval, which holds {shares} of all test rows."
     targets = _by_target(numbers)
-    columns, height, width = {1: (1, 3.3, 4.25), 2: (2, 2.7, WIDTH)}.get(
+    columns, height, width = {1: (1, 3.3, 4.35), 2: (2, 2.7, WIDTH)}.get(
         len(targets), (3, 1.6, WIDTH)
     )
     figure, grid = panels(len(targets), columns, height, width=width)

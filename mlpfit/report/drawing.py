@@ -99,7 +99,7 @@ def panels(
     height: float,
     *,
     width: float = WIDTH,
-    left: float = 0.75,
+    left: float = 0.85,
     right: float = 0.2,
     top: float = 0.35,
     below: float = 0.5,

@@ -41,7 +41,8 @@ def surface_of_fit(fit: Fit, loss: str, with_path: bool) -> Exhibit:
     _mark(axes, surface, [fit.best.candidate], "best")
     legend(figure, _keys([axes]))
 
-    caption = f"The {loss} by the number of neurons in each layer; blank cells were not trained. {_hidden_axes(surface)}"
+    caption = f"The {loss} by the neurons in each layer; blank cells were not trained. "
+    caption += _hidden_axes(surface)
     if len(ties) > 1:
         caption += "Rings mark the sizes within one standard error of the best. "
     if len(path) > 1:
@@ -124,7 +125,8 @@ def _paint(axes: Axes, surface: Surface) -> AxesImage:
 
 
 def _colour_bar(image: AxesImage, loss: str) -> None:
-    bar = image.axes.inset_axes((1.04, 0, 0.035, 1))
+    inch = image.axes.figure.dpi / image.axes.bbox.width
+    bar = image.axes.inset_axes((1 + 0.12 * inch, 0, 0.13 * inch, 1))
     image.axes.figure.colorbar(
         image, bar, label=loss, extend="max", ticks=MaxNLocator(7, steps=ROUND)
     )
