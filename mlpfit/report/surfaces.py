@@ -33,8 +33,8 @@ def surface_of_fit(fit: Fit, loss: str, with_path: bool) -> Exhibit:
     outcomes = {trial.candidate: trial.outcome for trial in fit.trials}
     surface = Surface("", fit.study.space, outcomes)
     ties, path = [trial.candidate for trial in fit.ties], _path(fit.search) if with_path else []
-    height = min(0.8 + 0.3 * len(surface.space.axes["l2"]), 4)
-    figure, [axes] = panels(1, 1, height, width=6.2, right=1.15)
+    height = min(0.8 + 0.3 * len(surface.space.axes["l2"]), 3.3)
+    figure, [axes] = panels(1, 1, height, width=5.8, right=1.15)
     _colour_bar(_paint(axes, surface), loss)
     _trace(axes, surface, path, local=bool(fit.search.path))
     _mark(axes, surface, [cell for cell in ties if cell != fit.best.candidate], "as good")
