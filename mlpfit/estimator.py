@@ -125,9 +125,7 @@ class _TopologySearch(BaseEstimator):
         plan = fitting.fit(study, settings.goal)  # type: ignore[arg-type]
         if running.out:
             with open_session("fit", study.table.name, study.data_hash, settings.flat()) as session:
-                result = session.run(study, plan)
-                session.finish(result, write_report)
-            return result
+                return session.run(study, plan, write_report)[0]
         if running.address or self.n_jobs not in (None, 1):
             return run_on_ray(plan, study.problem, running)
         return run_here(plan, study.problem, "cuda" if running.device == "cuda" else "cpu")

@@ -27,7 +27,7 @@ def baseline_predictions(problem: Problem, test_inputs: np.ndarray) -> dict[str,
 
 
 def _baselines(problem: Problem) -> dict[str, Any]:
-    from sklearn import dummy, ensemble, linear_model, multioutput, pipeline, preprocessing
+    from sklearn import compose, dummy, ensemble, linear_model, multioutput, pipeline, preprocessing
 
     if problem.has_classes:
         logistic = linear_model.LogisticRegression(max_iter=1000)
@@ -38,7 +38,11 @@ def _baselines(problem: Problem) -> dict[str, Any]:
                 early_stopping=False, random_state=problem.seed
             ),
         }
-    trees = ensemble.HistGradientBoostingRegressor(random_state=problem.seed)
+    trees = compose.TransformedTargetRegressor(  # their stopping rule assumes a spread near 1
+        ensemble.HistGradientBoostingRegressor(random_state=problem.seed),
+        transformer=preprocessing.StandardScaler(),
+        check_inverse=False,
+    )
     return {
         "mean": dummy.DummyRegressor(),
         "linear": linear_model.LinearRegression(),

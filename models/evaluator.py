@@ -1,5 +1,6 @@
 """Turns jobs into trials. A result depends on the problem and the job alone."""
 
+import math
 import socket
 import time
 import zlib
@@ -24,7 +25,9 @@ from mlpfit.models.training import signal_left, train
 
 PADDING = 5  # topologies that train together have their widths rounded up to a multiple of this
 FIRST_DECAY = 0.3  # until the data have set it
-FINAL_STEPS = 2  # networks that will be delivered train this many times as long
+# Networks that will be delivered train on: up to twice as long again, but less on few rows,
+# where longer training only fits their noise.
+REFINING_ROWS, MOST_REFINING = 350, 2
 CPU_MEMORY = 2**29
 
 
@@ -104,7 +107,10 @@ class Evaluator:
         objective = folds.objective(shape, fold_of)
         tuning = self._tuning(batch, trainer, objective.observations.tolist())
         first = objective.at(torch.from_numpy(weights).to(self.device))
-        steps = training.steps or trainer.steps * (FINAL_STEPS if tuning.refining else 1)
+        rounds = (not batch[0].job.refit) + tuning.refining * min(
+            folds.rows / REFINING_ROWS, MOST_REFINING
+        )
+        steps = training.steps or math.ceil(trainer.steps * rounds)
         measured = self.problem.measure_signal or training.snrf_stop
         tests = [folds.noise_tests[fold] for fold in fold_of] if measured else []
         descent = trainer.load()(objective, first, tuning)

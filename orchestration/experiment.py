@@ -1,7 +1,7 @@
 """Carrying out a plan as one Ray Tune experiment, on actors that live as long as it does."""
 
+import gc
 import logging
-import os
 import warnings
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +15,7 @@ from mlpfit.models.problem import Problem
 from mlpfit.orchestration.dispatcher import Dispatcher
 from mlpfit.orchestration.options import Running
 from mlpfit.orchestration.plan import Demand, Plan, T
+from mlpfit.orchestration.ray_session import environment
 from mlpfit.orchestration.slots import RESOURCES, Slots
 
 TUNE_SETTINGS = {
@@ -34,7 +35,10 @@ class Worker(tune.Trainable):
         return tune.PlacementGroupFactory([{RESOURCES[config["device"]]: 1}])
 
     def setup(self, config: dict[str, Any], problem: Problem) -> None:  # type: ignore[override]
+        gc.disable()  # importing torch makes a great many objects, and none of them is garbage
         self._evaluate = problem.evaluator(config["device"])
+        gc.freeze()
+        gc.enable()
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -77,7 +81,7 @@ def run_experiment(plan: Plan[T], demand: Demand, problem: Problem, running: Run
     logger = logging.getLogger("ray.tune")
     with (
         TemporaryDirectory(prefix="mlpfit-") as storage,
-        patch.dict(os.environ, TUNE_SETTINGS),
+        environment(TUNE_SETTINGS),
         patch.object(logger, "propagate", False),
         patch.object(logger, "handlers", [logging.NullHandler()]),
         warnings.catch_warnings(action="ignore"),

@@ -1,6 +1,6 @@
 """The main job: search, train the leaders on all training rows, and test once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from mlpfit.models.baselines import baseline_predictions
 from mlpfit.models.columns import encode
 from mlpfit.models.committee import committee_of, single_of
-from mlpfit.models.metrics import Scores, score, truth_of
+from mlpfit.models.metrics import HIGHER_IS_BETTER, Scores, score, truth_of
 from mlpfit.models.model import Model
 from mlpfit.models.problem import Trial
 from mlpfit.orchestration.options import Fitting
@@ -113,12 +113,8 @@ class Fit:
         if self.edges and not problem.start:
             axes = " and ".join(self.edges)
             notes.append(f"The best topology lies on the grid's edge in {axes}: try a wider range.")
-        losses = {name: problem.loss(scores) for name, scores in self.test_scores.items()}
-        baselines = [name for name in losses if name not in self.models]
-        if winners := [name for name in baselines if losses[name] < losses[self.delivered]]:
-            winner = min(winners, key=losses.__getitem__)
-            notes.append(f"On the test rows, the {winner} baseline beats the {self.delivered}.")
-        if not losses:
+        notes += self._lost_contests()
+        if not self.test_scores:
             notes.append("No rows were set aside, so the model has no test score.")
         if failures := [trial for trial in self.trials if trial.outcome.failed]:
             first = f"{failures[0].candidate}, as {failures[0].error}"
@@ -128,6 +124,16 @@ class Fit:
         if self.study.settings.running.device == "cuda" and self.best.device != "cuda":
             notes.append("torch could not use the GPU that Ray offered, so a CPU did the training.")
         return notes
+
+    def _lost_contests(self) -> Iterator[str]:
+        metric = self.study.problem.metric
+        sign = -1 if metric in HIGHER_IS_BETTER else 1
+        rivals = [name for name in self.test_scores if name not in self.models]
+        for at, target in enumerate(self.study.table.targets if rivals else ()):
+            losses = {name: sign * scores[metric][at] for name, scores in self.test_scores.items()}
+            if winners := [name for name in rivals if losses[name] < losses[self.delivered]]:
+                winner = min(winners, key=losses.__getitem__)
+                yield f"On {target}'s test rows, the {winner} baseline beats the {self.delivered}."
 
     def summary(self) -> dict[str, Any]:
         has_confusion = self.model.classes and self.test_scores

@@ -1,6 +1,7 @@
 """How a study talks to whatever trains for it: it yields demands and is sent finished trials."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -32,13 +33,17 @@ def run_here(plan: Plan[T], problem: Problem, device: str = "cpu") -> T:
         return end.value
 
 
-def run_on_ray(plan: Plan[T], problem: Problem, running: Running) -> T:
-    """Carry out a plan as Ray Tune trials. If the journal has them all, Ray is never started."""
+def run_on_ray(
+    plan: Plan[T], problem: Problem, running: Running, meanwhile: Callable[[T], object] = id
+) -> T:
+    """Carry out a plan as Ray Tune trials. `meanwhile` gets the answer while Ray shuts down."""
     try:
         demand = next(plan)
-    except StopIteration as end:
+    except StopIteration as end:  # the journal had it all
         return end.value
-    with ray_session(running.address, running.jobs):
+    with ThreadPoolExecutor(1) as background, ray_session(running.address, running.jobs):
         from mlpfit.orchestration.experiment import run_experiment
 
-        return run_experiment(plan, demand, problem, running)
+        answer = run_experiment(plan, demand, problem, running)
+        background.submit(meanwhile, answer)
+    return answer

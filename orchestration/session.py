@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import methodcaller
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -19,12 +20,14 @@ from mlpfit.orchestration.entries import (
 from mlpfit.orchestration.fitting import Fit
 from mlpfit.orchestration.folder import claim, default_folder
 from mlpfit.orchestration.journal import Journal
-from mlpfit.orchestration.plan import Plan, T, run_on_ray
+from mlpfit.orchestration.plan import Plan, run_on_ray
 from mlpfit.orchestration.study import Study
 from mlpfit.orchestration.tracker import Tracker
 from mlpfit.storage import json_of, write
 
 Result = Fit | Comparison | Calibration
+R = TypeVar("R", bound=Result)
+Reporter = Callable[[Result, Path], list[Path]]
 INTERRUPT_PATIENCE = 1.0  # seconds to wait for MLflow after Ctrl-C
 
 
@@ -35,12 +38,15 @@ class Session:
     folder: Path
     tracker: Tracker
 
-    def run(self, study: Study, plan: Plan[T]) -> T:
+    def run(self, study: Study, plan: Plan[R], report: Reporter) -> tuple[R, dict[str, Any]]:
+        """Carry out the plan on Ray, and return its result with that result's summary."""
         study.journal = Journal(self.folder)
         study.watchers.append(lambda trial: self.tracker.add(topology_entry(trial, self.folder)))
-        return run_on_ray(plan, study.problem, study.settings.running)
+        # The summary's scores and baselines are cached, so it pays to ask for it early.
+        result = run_on_ray(plan, study.problem, study.settings.running, methodcaller("summary"))
+        return result, self.finish(result, report)
 
-    def finish(self, result: Result, report: Callable[[Any, Path], list[Path]]) -> dict[str, Any]:
+    def finish(self, result: Result, report: Reporter) -> dict[str, Any]:
         """Save the result and its report, track both, and return its summary."""
         for entry in searcher_entries(result):
             self.tracker.add(entry)

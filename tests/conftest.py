@@ -1,9 +1,17 @@
+import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+
+from mlpfit.orchestration.store import SETTINGS
+
+# Tests use MLflow themselves too. It must not call home, nor write to the developer's own server.
+os.environ.update(SETTINGS)
+for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "RAY_ADDRESS"):
+    os.environ.pop(name, None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -37,3 +45,10 @@ def lab():
     table = pd.DataFrame({"water": water, "age": age, "curing": curing})
     table.loc[[3, 50], "water"] = np.nan
     return table.assign(strength=(strength + rng.normal(0, 0.5, 200)).round(2))
+
+
+@pytest.fixture(scope="session")
+def lab_csv(lab, tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "my lab.csv"
+    lab.to_csv(path, index=False)
+    return path

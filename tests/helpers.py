@@ -1,10 +1,18 @@
 """Ways to make a study, in this process or as the real command."""
 
 import json
+import os
+import shutil
+import signal
+import socket
 import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
+from urllib.request import urlopen
 
 import pandas as pd
+import pytest
 
 from mlpfit.models.problem import Job
 from mlpfit.models.tables.reader import as_columns
@@ -50,3 +58,67 @@ def mlpfit(*arguments, cwd, **kwargs):
 def result_of(done):
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def journal_of(folder):
+    path = folder / "journal.jsonl"
+    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
+    return [json.loads(line) for line in lines if line.endswith("\n")]
+
+
+def tracked_runs(uri):
+    """Every run of the store's active experiments, by kind."""
+    from mlflow import MlflowClient
+
+    client, runs = MlflowClient(uri), {"study": [], "topology": [], "searcher": []}
+    for run in client.search_runs([e.experiment_id for e in client.search_experiments()]):
+        runs[run.data.tags["mlpfit.kind"]].append(run)
+    return runs
+
+
+def store_in(folder):
+    return f"sqlite:///{folder}/mlruns/mlflow.db"
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def background(command, **kwargs):
+    """A process in a group of its own, all of which ends with the block."""
+    command = list(map(str, command))
+    with subprocess.Popen(command, text=True, start_new_session=True, **kwargs) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextmanager
+def server(command, port, **kwargs):
+    def answers():
+        with suppress(OSError):
+            return urlopen(f"http://127.0.0.1:{port}/health", timeout=5).status == 200
+
+    with background(command, **kwargs) as process:
+        wait_until(answers)
+        yield process
+
+
+def skip_without_namespaces(*programs):
+    for program in ("unshare", *programs):
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+    if subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("making namespaces needs root")

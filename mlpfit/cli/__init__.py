@@ -1,5 +1,6 @@
 """The command line. Results go to stdout and everything else to stderr."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
@@ -10,7 +11,11 @@ from mlpfit.errors import MlpfitError
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    sys.exit(run(arguments))
+    # Most objects here are the libraries' own and never garbage; sweeping them costs seconds.
+    gc.set_threshold(100_000)
+    exit_code = run(arguments)
+    gc.freeze()
+    sys.exit(exit_code)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -63,10 +63,11 @@ def _study(
     study = Study(read_table(given["data"], dialect, roles), settings, start)
     plan = planner(study, settings.goal)
     options = settings.flat() | asdict(dialect) | asdict(roles)
-    with open_session(command, study.table.name, study.data_hash, options) as session:
-        with progress_bar(study):
-            result = session.run(study, plan)
-        summary = session.finish(result, write_report)
+    with (
+        open_session(command, study.table.name, study.data_hash, options) as session,
+        progress_bar(study),
+    ):
+        result, summary = session.run(study, plan, write_report)
     _show(result, summary, session, given)
 
 

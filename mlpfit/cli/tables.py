@@ -49,12 +49,11 @@ def predict(given: dict[str, Any]) -> None:
         while earlier in text:
             earlier += "_"
         text = text.rename(columns={name: earlier})
-    content = pa.BufferOutputStream()
-    csv.write_csv(pa.Table.from_pandas(pd.concat([text, answers], axis=1)), content)
+    content = _csv_of(pa.Table.from_pandas(pd.concat([text, answers], axis=1)))
     if out:
-        write(Path(out), content.getvalue())
+        write(Path(out), content)
     else:
-        sys.stdout.buffer.write(content.getvalue())
+        sys.stdout.buffer.write(content)
     if flagged := (answers["warning"] != "").sum():
         print(f"{flagged:,} of {len(answers):,} rows carry a warning.", file=sys.stderr)
 
@@ -65,6 +64,17 @@ def export(given: dict[str, Any]) -> None:
     out = Path(given["out"])
     _check_destination(out, given["model"])
     write(out, export(load_model(given["model"]), out))
+
+
+def _csv_of(rows: pa.Table) -> bytes:
+    """Arrow writes ten times as fast as pandas, but it quotes either all text or none."""
+    try:
+        csv.write_csv(
+            rows, content := pa.BufferOutputStream(), csv.WriteOptions(quoting_style="none")
+        )
+    except pa.ArrowInvalid:
+        csv.write_csv(rows, content := pa.BufferOutputStream())
+    return content.getvalue()
 
 
 def _check_destination(out: Path, *sources: str) -> None:

@@ -10,6 +10,7 @@ from mlpfit.orchestration.comparison import Comparison
 from mlpfit.orchestration.fitting import Fit
 
 Parts = list[str | pd.DataFrame]
+WIDEST_CONFUSION = 8  # classes; the report draws the matrix for any number
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -29,8 +30,9 @@ def _of_fit(fit: Fit) -> Parts:
     rows = "validation" if problem.validates else "training"
     topologies = ", ".join(str(member.candidate) for member in fit.members)
     model = f"a committee of {networks} networks ({topologies})" if networks > 1 else "that network"
+    choice = f"best of {len(fit.trials)} topologies" if len(fit.trials) > 1 else "topology"
     parts: Parts = [
-        f"The best of {len(fit.trials)} topologies is {best.candidate}, with {rows} "
+        f"The {choice} is {best.candidate}, with {rows} "
         f"{problem.loss_label} {number(best.outcome.loss)}. The model is {model}."
     ]
     for at, target in enumerate(problem.targets if fit.test_scores else ()):
@@ -41,7 +43,7 @@ def _of_fit(fit: Fit) -> Parts:
                 for name, scores in fit.test_scores.items()
             )
         )
-    if fit.model.classes and fit.test_scores:
+    if 0 < len(fit.model.classes) <= WIDEST_CONFUSION and fit.test_scores:
         confusion = pd.DataFrame(fit.confusion, fit.model.classes, fit.model.classes)
         parts.append(confusion.reset_index(names="actual \\ predicted"))
     return [*parts, *fit.notes]
@@ -91,8 +93,8 @@ def _of_calibration(calibration: Calibration) -> Parts:
             "SS": number(row.sum_of_squares, 3),
             "df": row.df,
             "F": number(row.f_ratio, 3),
-            "raw %": number(row.raw_percent, 3),
-            "pure %": number(row.pure_percent, 3),
+            "raw %": _percent(row.raw_percent),
+            "pure %": _percent(row.pure_percent),
         }
         for row in [*analysis.anova, analysis.error]
     )
@@ -106,3 +108,7 @@ def _of_calibration(calibration: Calibration) -> Parts:
 
 def _count(value: float) -> str:
     return f"{value:g}" if math.isfinite(value) else "never"
+
+
+def _percent(value: float | None) -> str:
+    return "–" if value is None else f"{value:z.1f}"
