@@ -1,10 +1,20 @@
 """How many trials a Ray cluster can run at once, which changes as nodes come and go."""
 
+import json
+import logging
 import time
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+from unittest.mock import patch
 
 import ray
-from ray._private.state import state
+from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS
+from ray.autoscaler._private.local.config import LOCAL_CLUSTER_NODE_TYPE
+from ray.autoscaler.v2.sdk import get_cluster_status
+from ray.autoscaler.v2.utils import is_autoscaler_v2
+from ray.experimental.internal_kv import _internal_kv_get
+from ray.tune.execution.tune_controller import TuneController
 
 from mlpfit.errors import MlpfitError
 from mlpfit.orchestration.options import Running
@@ -13,6 +23,9 @@ from mlpfit.orchestration.options import Running
 RESOURCES = {"cuda": "GPU", "cpu": "CPU"}
 REFRESH_SECONDS = 0.5
 QUEUED = 16  # trials waiting for a slot tell an autoscaler to add nodes
+AUTOSCALER_SECONDS = 20  # it looks at the demand every five
+BY_HAND_SECONDS = 60  # for the first worker of a head that has no cores itself
+STARTING_SECONDS = 1800  # a node that takes longer is stuck
 
 
 class Slots:
@@ -20,18 +33,11 @@ class Slots:
         self.devices: list[str] = list(RESOURCES) if running.device == "auto" else [running.device]
         self._limit = running.jobs
         self._counted_at, self._resources = -REFRESH_SECONDS, dict[str, float]()
-        config = state.get_cluster_config()
-        node_types = config.node_group_configs if config else []
-        # A node type that declares nothing, as machines reached over SSH do, may bring anything.
-        grows = [
-            device
-            for device in self.devices
-            if any(t.resources.get(RESOURCES[device]) or not t.resources for t in node_types)
-        ]
-        self._grows = grows[-1] if grows and not running.jobs else None
-        if not grows and not any(self.counts().values()):
-            wanted = " or ".join(RESOURCES[device] for device in self.devices)
-            raise MlpfitError(f"Ray has no {wanted} here, and none can appear: change --device.")
+        # Only nodes that an autoscaler looks after have a type.
+        node_types = {node["Labels"].get("ray.io/node-group") for node in ray.nodes()} - {None}
+        if not self._usable():
+            self._wait_for_a_slot(has_autoscaler=bool(node_types))
+        self._grows = self._usable()[-1] if node_types - {LOCAL_CLUSTER_NODE_TYPE} else None
 
     def counts(self) -> Mapping[str, int]:
         """The slots for each device, GPUs first."""
@@ -49,4 +55,55 @@ class Slots:
 
     def queue(self, device: str) -> int:
         """How many trials may wait for a slot on this device."""
-        return QUEUED if device == self._grows else 0
+        if device != self._grows:
+            return 0
+        return min(QUEUED, self._limit - sum(self.counts().values())) if self._limit else QUEUED
+
+    def _usable(self) -> list[str]:
+        return [device for device, count in self.counts().items() if count]
+
+    def _wait_for_a_slot(self, has_autoscaler: bool) -> None:
+        """Ray does not say what nodes could bring, so ask for a slot and see whether any start."""
+        resource = RESOURCES[self.devices[-1]]
+        fix = "change --device" if resource == "GPU" else "start its workers"
+        refusal = MlpfitError(f"Ray has no {resource} here, and none is coming: {fix}.")
+        if not has_autoscaler and self._resources.keys() & RESOURCES.values():
+            raise refusal
+        logging.getLogger(__name__).warning(f"Waiting for a node with a {resource}.")
+        patience = AUTOSCALER_SECONDS if has_autoscaler else BY_HAND_SECONDS
+        began = last_sign = time.monotonic()
+        demand = ray.util.placement_group([{resource: 1}])
+        try:
+            while not self._usable():
+                if has_autoscaler and _nodes_are_starting():
+                    last_sign = min(time.monotonic(), began + STARTING_SECONDS)
+                if time.monotonic() > last_sign + patience:
+                    raise refusal
+                time.sleep(REFRESH_SECONDS)
+        finally:
+            ray.util.remove_placement_group(demand)
+
+
+def keep_starting_actors() -> AbstractContextManager:
+    """Tune hands a free actor to a trial whose own is still starting, and ends that one.
+
+    As trials are shorter than a start, every node but the quickest would start over for ever.
+    """
+    reuse = TuneController._maybe_reuse_cached_actor
+
+    def reuse_unless_placed(tune: Any, trial: Any) -> bool:
+        placed = tune._actor_manager._live_actors_to_ray_actors_resources
+        if tune._trial_to_actor.get(trial) in placed:
+            return trial in tune._resetting_trials
+        return reuse(tune, trial)
+
+    return patch.object(TuneController, "_maybe_reuse_cached_actor", reuse_unless_placed)
+
+
+def _nodes_are_starting() -> bool:
+    if is_autoscaler_v2(fetch_from_server=True):
+        report = vars(get_cluster_status(ray.get_runtime_context().gcs_address))
+    else:
+        status = json.loads(_internal_kv_get(DEBUG_AUTOSCALING_STATUS) or "{}")
+        report = status.get("autoscaler_report") or {}
+    return bool(report.get("pending_launches") or report.get("pending_nodes"))
