@@ -1,0 +1,113 @@
+"""How busy the slots stay, and what a trial costs the driver, on real Ray and MLflow.
+
+python benchmarks/scale.py DATA [tabu] [wide] [many]
+"""
+
+import argparse
+import math
+import os
+import time
+import zlib
+from contextlib import chdir
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from mlpfit.models.problem import Job, Problem, Trial
+from mlpfit.models.tables.reader import read_table
+from mlpfit.orchestration.comparison import compare
+from mlpfit.orchestration.entries import topology_entry
+from mlpfit.orchestration.fitting import fit
+from mlpfit.orchestration.journal import Journal
+from mlpfit.orchestration.options import Comparing, Fitting, Settings
+from mlpfit.orchestration.plan import run_on_ray
+from mlpfit.orchestration.session import open_session
+from mlpfit.orchestration.study import Study
+from mlpfit.space import Candidate, Outcome
+
+
+@dataclass
+class Clocked:
+    """A problem whose trials note their actor and their end. With a `model` they only sleep."""
+
+    problem: Problem
+    model: Trial | None = None
+    sleep: float = 0
+
+    def evaluator(self, device):
+        evaluate = self.pretend if self.model else self.problem.evaluator(device)
+        return lambda jobs: [
+            replace(t, node=f"{os.getpid()} {time.time()}") for t in evaluate(jobs)
+        ]
+
+    def pretend(self, jobs):
+        [job] = jobs
+        time.sleep(self.sleep)
+        noise = zlib.crc32(str(job.candidate).encode()) / 2**32
+        loss = 1 + noise + math.hypot(job.candidate["l1"] - 25, job.candidate["l2"] - 15) / 10
+        weights = np.zeros((1, self.problem.shape(job.candidate).weight_count))
+        arrays = self.model.arrays | {"weights": weights, "decays": np.ones(1)}
+        fields = {"outcome": Outcome(loss), "seconds": self.sleep, "arrays": arrays}
+        return [replace(self.model, candidate=job.candidate, refit=job.refit, **fields)]
+
+
+def run(data, goal, sleep=None, **options):
+    """The study, and for each trial its actor, start, end and whether a search used it."""
+    study = Study(read_table(data / "clean/concrete.csv"), Settings.of(goal, options))
+    problem = Clocked(study.problem)
+    if sleep is not None:
+        [model] = study.problem.evaluator("cpu")([Job(Candidate(l1=1, l2=0))])
+        problem = Clocked(study.problem, model, sleep)
+    plan = (fit if goal is Fitting else compare)(study, study.settings.goal)
+    costs = []
+    with (
+        TemporaryDirectory() as folder,
+        chdir(folder),
+        open_session("scale", "concrete", "", study.settings.flat()) as session,
+    ):
+        study.journal = Journal(session.folder)
+        study.watchers.append(lambda t: session.tracker.add(topology_entry(t, session.folder)))
+        study.watchers.append(lambda _: costs.append(time.process_time()))
+        run_on_ray(plan, problem, study.settings.running)
+    costs.append(time.process_time())
+    trials = [trial for trial in study.journal.trials.values() if not trial.refit]
+    actors, ends = np.array([trial.node.split() for trial in trials], float).T
+    starts = ends - [trial.seconds for trial in trials]
+    return actors, starts, ends, np.array([t.candidate in study.used for t in trials]), costs
+
+
+def busy(name, slots, actors, starts, ends, used, _):
+    """From when the last actor is up until the search's last trial starts."""
+    first, last = max(starts[actors == actor].min() for actor in set(actors)), starts[used].max()
+    spans = (ends.clip(first, last) - starts.clip(first, last)) / ((last - first) * slots)
+    print(
+        f"{name}: {len(set(actors))} actors on {slots} slots, {spans.sum():.0%} busy "
+        f"({spans[used].sum():.0%} on topologies that a search used) over {last - first:.0f} s"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=lambda text: Path(text).resolve())
+    parser.add_argument("parts", nargs="*", default=["tabu", "wide", "many"])
+    given = parser.parse_args()
+    if "tabu" in given.parts:
+        busy("tabu", 2, *run(given.data, Fitting, searcher="tabu", budget=60, jobs=2))
+    if "wide" in given.parts:
+        grid = {"l1": "1:40", "l2": "0:39", "budget": 40, "seeds": 10}
+        busy("comparison", 32, *run(given.data, Comparing, sleep=2.0, jobs=32, **grid))
+    if "many" in given.parts:
+        grid = {"l1": "1:100", "l2": "0:49", "budget": 5000, "searcher": "random"}
+        _, _, ends, _, costs = run(given.data, Fitting, sleep=0.0, jobs=2, **grid)
+        # The last thousand includes waiting for MLflow to catch up, and shutting down.
+        per_thousand = ", ".join(f"{cost:.0f}" for cost in np.diff(costs[::1000]))
+        print(f"driver CPU for each trial, by thousands: {per_thousand} ms")
+        print(
+            f"in all {(costs[-1] - costs[0]) / 5:.0f} ms; {len(ends) / np.ptp(ends):.0f} trials a second"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""The size at which residuals turn to white noise, beside the one that cross-validation picks.
+
+python benchmarks/snrf.py DATA
+"""
+
+import sys
+from pathlib import Path
+
+from mlpfit.models.tables.reader import read_table
+from mlpfit.orchestration.fitting import fit
+from mlpfit.orchestration.options import Fitting, Settings
+from mlpfit.orchestration.plan import run_here
+from mlpfit.orchestration.study import Study
+
+
+def sized(table, searcher):
+    options = {"searcher": searcher, "l2": "0", "single": True, "test_size": 0.2}
+    study = Study(table, Settings.of(Fitting, options))
+    result = run_here(fit(study, study.settings.goal), study.problem)
+    rmse = result.test_scores["single network"]["rmse"][0]
+    networks = sum(len(trial.arrays["weights"]) for trial in result.trials)
+    return f"{result.best.candidate['l1']} | {rmse:.3g} | {networks}"
+
+
+def main():
+    examples = [f"example:{name}" for name in ("noisy_sine", "two_inputs", "mackey_glass")]
+    print("| table | SNRF's neurons | test RMSE | networks | five folds' | test RMSE | networks |")
+    for source in [*examples, Path(sys.argv[1], "clean/pumadyn_8nh.csv")]:
+        table = read_table(source)
+        print(f"| {table.name} | {sized(table, 'snrf')} | {sized(table, 'grid')} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
