@@ -1,6 +1,5 @@
 """Turns jobs into trials. A result depends on the problem and the job alone."""
 
-import math
 import socket
 import time
 import zlib
@@ -25,9 +24,6 @@ from mlpfit.models.training import signal_left, train
 
 PADDING = 5  # topologies that train together have their widths rounded up to a multiple of this
 FIRST_DECAY = 0.3  # until the data have set it
-# Networks that will be delivered train on: up to twice as long again, but less on few rows,
-# where longer training only fits their noise.
-REFINING_ROWS, MOST_REFINING = 350, 2
 CPU_MEMORY = 2**29
 
 
@@ -107,10 +103,10 @@ class Evaluator:
         objective = folds.objective(shape, fold_of)
         tuning = self._tuning(batch, trainer, objective.observations.tolist())
         first = objective.at(torch.from_numpy(weights).to(self.device))
-        rounds = (not batch[0].job.refit) + tuning.refining * min(
-            folds.rows / REFINING_ROWS, MOST_REFINING
+        steps = training.steps or (
+            trainer.steps * (not batch[0].job.refit)
+            + trainer.refining_steps(folds.rows) * tuning.refining
         )
-        steps = training.steps or math.ceil(trainer.steps * rounds)
         measured = self.problem.measure_signal or training.snrf_stop
         tests = [folds.noise_tests[fold] for fold in fold_of] if measured else []
         descent = trainer.load()(objective, first, tuning)

@@ -94,6 +94,13 @@ def set_test_aside(
     return Split(np.union1d(split.train, split.held[tainted]), split.held[~tainted])
 
 
+def twins_across(table: Table, split: Split) -> int:
+    """How many held rows belong with a training row. Only the user's own split can have any."""
+    units = Units.of(table, np.arange(len(table.inputs)))
+    labels = units.labels if units.groups is None else units.groups
+    return int(np.isin(labels[split.held], labels[split.train]).sum())
+
+
 def make_folds(table: Table, train: np.ndarray, splitting: Splitting, seed: int) -> list[Split]:
     """The folds that choose the topology. Their row numbers count within `train`."""
     rng = np.random.default_rng([seed, 1])

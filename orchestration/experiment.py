@@ -16,7 +16,7 @@ from mlpfit.orchestration.dispatcher import Dispatcher
 from mlpfit.orchestration.options import Running
 from mlpfit.orchestration.plan import Demand, Plan, T
 from mlpfit.orchestration.ray_session import environment
-from mlpfit.orchestration.slots import RESOURCES, Slots
+from mlpfit.orchestration.slots import RESOURCES, Slots, keep_starting_actors
 
 TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",
@@ -82,6 +82,7 @@ def run_experiment(plan: Plan[T], demand: Demand, problem: Problem, running: Run
     with (
         TemporaryDirectory(prefix="mlpfit-") as storage,
         environment(TUNE_SETTINGS),
+        keep_starting_actors(),
         patch.object(logger, "propagate", False),
         patch.object(logger, "handlers", [logging.NullHandler()]),
         warnings.catch_warnings(action="ignore"),

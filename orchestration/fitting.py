@@ -14,6 +14,7 @@ from mlpfit.models.committee import committee_of, single_of
 from mlpfit.models.metrics import HIGHER_IS_BETTER, Scores, score, truth_of
 from mlpfit.models.model import Model
 from mlpfit.models.problem import Trial
+from mlpfit.models.splits import twins_across
 from mlpfit.orchestration.options import Fitting
 from mlpfit.orchestration.plan import Plan
 from mlpfit.orchestration.study import Study
@@ -116,6 +117,11 @@ class Fit:
         notes += self._lost_contests()
         if not self.test_scores:
             notes.append("No rows were set aside, so the model has no test score.")
+        if twins := twins_across(self.study.table, self.study.split):
+            notes.append(
+                f"{twins} of the test rows that you chose share their inputs or group with a "
+                "training row, which flatters the scores."
+            )
         if failures := [trial for trial in self.trials if trial.outcome.failed]:
             first = f"{failures[0].candidate}, as {failures[0].error}"
             notes.append(f"{len(failures)} of the trials failed, among them {first}.")

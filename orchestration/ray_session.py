@@ -39,7 +39,11 @@ def ray_session(address: str | None = None, cpus: int | None = None) -> Iterator
             yield
             return
         try:
-            with warnings.catch_warnings(action="ignore"):
+            # The listener would print pages of a dying node's log, on stdout.
+            with (
+                patch("ray._private.worker.listen_error_messages"),
+                warnings.catch_warnings(action="ignore"),
+            ):
                 _start(cpus) if address == "local" else _join(address)
             yield
         finally:

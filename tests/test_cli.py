@@ -61,7 +61,7 @@ def test_fit_on_two_workers_equals_the_study_in_one_process(result, lab):
 def test_stderr_has_the_reading_and_one_bar_and_no_chatter(done):
     *reading, bar = done.stderr.splitlines()
     assert re.fullmatch(r"━+ 6/6 best \d:\d, RMSE [\d.]+ \d\d:\d\d", bar)
-    assert "The target is 'strength', the last usable column." in reading
+    assert "The target is 'strength', the last usable column." in reading[0]
     assert not re.search(r"(?i)\bray\b|mlflow|warn|tune|\d\d:\d\d", "\n".join(reading))
 
 

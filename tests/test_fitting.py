@@ -40,6 +40,11 @@ def test_nothing_about_the_test_rows_reaches_the_model(lab):
     assert fits[0].model.model_dump() == fits[1].model.model_dump()
 
 
+def test_copies_among_the_user_s_own_test_rows_are_pointed_out(lab):
+    table = table_of(pd.concat([lab, lab[:7]]), is_test=np.arange(207) >= 190)
+    assert any(note.startswith("7 of the test rows") for note in fit_of(table, budget=1).notes)
+
+
 def test_a_fold_s_networks_know_nothing_of_its_validation_rows(lab):
     study = study_of(lab, test_size=0)
     spoilt = lab.copy()

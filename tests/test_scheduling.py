@@ -13,6 +13,7 @@ from mlpfit.errors import MlpfitError
 from mlpfit.orchestration.fitting import fit
 from mlpfit.orchestration.plan import run_here, run_on_ray
 from mlpfit.orchestration.ray_session import private_nodes
+from mlpfit.storage import json_of
 
 GRID = {"l1": "1:6", "l2": "0:5", "steps": 6}
 
@@ -72,7 +73,7 @@ def test_tabu_keeps_its_actors_and_a_missing_gpu_is_refused(cluster, lab):
     join(cluster, num_cpus=3)
     options = GRID | {"searcher": "tabu", "l1": "1:12", "l2": "0:12", "budget": 60}
     study = study_of(lab, **options)
-    assert on_ray(study).summary() == here(lab, **options).summary()
+    assert json_of(on_ray(study).summary()) == json_of(here(lab, **options).summary())
     assert len({pid for _, pid, _, _ in signatures(study)}) <= 3
 
     with pytest.raises(MlpfitError, match="no GPU"):
@@ -91,7 +92,7 @@ def test_a_node_dies_and_another_joins_mid_run(cluster, lab):
             cluster.remove_node(first, allow_graceful=False)
 
     study.watchers.append(upheaval)
-    assert on_ray(study).summary() == here(lab, **options).summary()
+    assert json_of(on_ray(study).summary()) == json_of(here(lab, **options).summary())
     assert {node for node, *_ in signatures(study)} == {first.node_id, later[0].node_id}
 
 

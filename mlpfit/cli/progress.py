@@ -16,12 +16,8 @@ from mlpfit.orchestration.study import Study
 @contextmanager
 def progress_bar(study: Study) -> Iterator[None]:
     table, goal = study.table, study.settings.goal
-    say(
-        f"{table.name}: {len(table.inputs):,} rows, {table.inputs.shape[1]} inputs. "
-        f"Predicting {', '.join(table.targets)}."
-    )
-    for note in table.notes:
-        say(note)
+    size = f"{table.name}: {len(table.inputs):,} rows, {table.inputs.shape[1]} inputs."
+    say(" ".join([size, *table.notes]))
     if table.left_out:
         say(f"Left out: {'; '.join(f'{name} ({why})' for name, why in table.left_out.items())}.")
 

@@ -20,6 +20,10 @@ class Trainer:
     adapts_decay: bool = False
     factorises: bool = False
 
+    def refining_steps(self, rows: int) -> int:
+        """Further steps for networks that are delivered. On few rows, more would fit only noise."""
+        return round(self.steps * min(max((rows / 550) ** 2, 1 / 6), 2))
+
     def workspace(self, weights: int) -> int:
         """About how many numbers it holds for each network."""
         return weights * (3 * weights + REFINING_CURVATURE_ROWS if self.factorises else 30)
