@@ -104,9 +104,8 @@ def main():
         # The last thousand includes waiting for MLflow to catch up, and shutting down.
         per_thousand = ", ".join(f"{cost:.0f}" for cost in np.diff(costs[::1000]))
         print(f"driver CPU for each trial, by thousands: {per_thousand} ms")
-        print(
-            f"in all {(costs[-1] - costs[0]) / 5:.0f} ms; {len(ends) / np.ptp(ends):.0f} trials a second"
-        )
+        mean, rate = (costs[-1] - costs[0]) / 5, len(ends) / np.ptp(ends)
+        print(f"in all {mean:.0f} ms; {rate:.0f} trials a second")
 
 
 if __name__ == "__main__":

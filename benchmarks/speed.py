@@ -94,7 +94,8 @@ def main():
         ).T
         print(
             f"one trial: {median(ours):.2f} s against {median(theirs):.2f} s, "
-            f"{median(theirs / ours):.1f}x; RMSE {our_rmse.mean():.3f} against {their_rmse.mean():.3f}"
+            f"{median(theirs / ours):.1f}x; "
+            f"RMSE {our_rmse.mean():.3f} against {their_rmse.mean():.3f}"
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Generic
 
 from ray.tune.search import Searcher
 
+from mlpfit.errors import MlpfitError
 from mlpfit.models.problem import Job, Trial
 from mlpfit.models.scoring import failed
 from mlpfit.orchestration.plan import Demand, Plan, T
@@ -30,6 +31,7 @@ class Dispatcher(Searcher, Generic[T]):
         self._keeps_gpus = keeps_gpus
         self._out: dict[str, tuple[str, list[Job]]] = {}  # each Tune trial's device and jobs
         self._deaths: Counter[Job] = Counter()
+        self._has_worked = False
 
     def suggest(self, trial_id: str) -> Any:
         if self.done:
@@ -47,20 +49,25 @@ class Dispatcher(Searcher, Generic[T]):
     ) -> None:
         if self.done or not result:
             return
+        self._has_worked = True
         device, _ = self._out.pop(trial_id)
         trials = result["trials"].copy()
         result["trials"].clear()  # Tune keeps every result, and writes it to disk
         if trials[0].device != device and not self._keeps_gpus and device in self._slots.devices:
-            self._slots.devices.remove(device)
+            self._slots.devices.remove(device)  # torch cannot use these GPUs
         self._deliver(trials)
 
     def lost(self, trial_id: str, why: str) -> None:
         """A worker died. Its jobs are still needed, so they go out again."""
-        if not self.done:
-            _, jobs = self._out.pop(trial_id)
-            self._deaths.update(jobs)
-            if hopeless := [failed(job, why) for job in jobs if self._deaths[job] >= ATTEMPTS]:
-                self._deliver(hopeless)
+        if self.done:
+            return
+        _, jobs = self._out.pop(trial_id)
+        self._deaths.update(jobs)
+        hopeless = [failed(job, why) for job in jobs if self._deaths[job] >= ATTEMPTS]
+        if hopeless and self._has_worked:
+            self._deliver(hopeless)
+        elif hopeless:  # the fault is the cluster's, so the journal must not blame the topology
+            self.done, self.fault = True, MlpfitError(f"No trial could run: {why}.")
 
     def _pick(self, device: str, free: dict[str, int]) -> list[Job]:
         out = {job for _, jobs in self._out.values() for job in jobs}

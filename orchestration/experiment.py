@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import re
 import warnings
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -54,8 +55,9 @@ class Supervisor(tune.Callback):
         self._dispatcher = dispatcher
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        cause = str(trial.get_pickled_error() or "").strip().rpartition("\n")[2]
-        self._dispatcher.lost(trial.trial_id, f"its worker kept failing ({cause or 'it died'})")
+        causes = re.findall(r"^\w+Error: .*", str(trial.get_error()), re.MULTILINE)
+        cause = causes[-1] if causes else "killed, perhaps for lack of memory"
+        self._dispatcher.lost(trial.trial_id, f"the worker kept failing ({cause})")
 
     def on_step_end(self, iteration: int, trials: list[Trial], **_: Any) -> None:
         if self._dispatcher.done:

@@ -80,6 +80,18 @@ def test_tabu_keeps_its_actors_and_a_missing_gpu_is_refused(cluster, lab):
         on_ray(study_of(lab, device="cuda"))
 
 
+def test_workers_that_cannot_start_end_the_study_with_their_error(cluster, lab):
+    class Broken:
+        def evaluator(self, device):
+            raise ModuleNotFoundError("No module named 'torch'")
+
+    join(cluster, num_cpus=1)
+    study = study_of(lab)
+    with pytest.raises(MlpfitError, match="No module named 'torch'"):
+        run_on_ray(fit(study, study.settings.goal), Broken(), study.settings.running)
+    assert not study.journal.trials
+
+
 def test_a_node_dies_and_another_joins_mid_run(cluster, lab):
     join(cluster, num_cpus=0)
     first, later = join(cluster, num_cpus=1), []
