@@ -131,18 +131,15 @@ class _TopologySearch(BaseEstimator):
         return run_here(plan, study.problem, "cuda" if running.device == "cuda" else "cpu")
 
     def _columns(self, X: Any, reset: bool) -> pd.DataFrame:
-        trained = [] if reset else list(self.model_.kinds)
         if isinstance(X, pd.DataFrame):
-            X = X[trained] if trained and set(X) >= set(trained) else X  # matched by name
+            known = [] if reset else list(getattr(self, "feature_names_in_", []))
+            X = X[known] if known and set(X) >= set(known) else X  # matched by name
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
             array = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
             X = pd.DataFrame(array.astype(float))
-        if reset:
-            names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
-            frame = as_columns(X.set_axis(names, axis=1))
-        else:
-            frame = self.model_.match(X.set_axis(trained, axis=1))
+        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
+        frame = (as_columns if reset else self.model_.match)(X.set_axis(names, axis=1))
         require(frame.size, "X is empty")
         require(not np.isinf(frame.select_dtypes("number")).any(axis=None), "X contains infinity")
         return frame
@@ -192,7 +189,9 @@ class TopologySearchClassifier(ClassifierMixin, _TopologySearch):
         self.classes_, codes = np.unique(labels, return_inverse=True)
         require(len(self.classes_) > 1, "y has only one class")
         classes = pd.Categorical.from_codes(codes, self.classes_.astype(str))
-        return self._fit(inputs, pd.DataFrame({_names(y, 1)[0]: classes}), groups)
+        self._fit(inputs, pd.DataFrame({_names(y, 1)[0]: classes}), groups)
+        require(self.model_.classes == list(classes.categories), "y lacks a saved model's class")
+        return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         return self._values(X)

@@ -11,6 +11,7 @@ from mlpfit.models.options import Scaling
 
 Link = Literal["identity", "tanh", "positive"]
 SKEWED = 1.0  # beyond this skewness, an input is straightened
+SILENCING_SCALE = 1e100
 
 
 class Record(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -53,6 +54,8 @@ class Number(Record, frozen=True):
         bend = Bend.fit(known) if scaling == "auto" else None
         centre, scale = _centre_and_scale(bend(known) if bend else known, scaling)
         low, fill, high = np.quantile(known, [0, 0.5, 1])
+        if low == high:  # nothing can be learnt from it, so later values must have no effect
+            centre, scale = low, SILENCING_SCALE
         return cls(
             name=column.name, low=low, high=high, fill=fill, bend=bend, centre=centre, scale=scale
         )
@@ -63,6 +66,10 @@ class Number(Record, frozen=True):
 
     def is_new(self, column: pd.Series) -> pd.Series:
         return (column < self.low) | (column > self.high)
+
+    def widened(self, column: pd.Series) -> Self:
+        ends = pd.concat([column, pd.Series([self.low, self.high])])
+        return self.model_copy(update={"low": float(ends.min()), "high": float(ends.max())})
 
 
 class Category(Record, frozen=True):
@@ -85,6 +92,9 @@ class Category(Record, frozen=True):
 
     def is_new(self, column: pd.Series) -> pd.Series:
         return column.notna() & ~column.isin(self.levels)
+
+    def widened(self, column: pd.Series) -> Self:
+        return self  # a new level would need new weights
 
 
 class Target(Record, frozen=True):

@@ -103,10 +103,7 @@ class Evaluator:
         objective = folds.objective(shape, fold_of)
         tuning = self._tuning(batch, trainer, objective.observations.tolist())
         first = objective.at(torch.from_numpy(weights).to(self.device))
-        steps = training.steps or (
-            trainer.steps * (not batch[0].job.refit)
-            + trainer.refining_steps(folds.rows) * tuning.refining
-        )
+        steps = training.steps or self._steps(batch[0].job, trainer)
         measured = self.problem.measure_signal or training.snrf_stop
         tests = [folds.noise_tests[fold] for fold in fold_of] if measured else []
         descent = trainer.load()(objective, first, tuning)
@@ -139,6 +136,14 @@ class Evaluator:
         job = batch[0].job
         refining = job.refit or not self.problem.needs_refit
         return Tuning(decays, "decay" not in job.candidate, rates, momenta, refining)
+
+    def _steps(self, job: Job, trainer: Trainer) -> int:
+        further = trainer.refining_steps(len(self.problem.inputs))
+        if not job.refit:
+            return trainer.steps if self.problem.needs_refit else trainer.steps + further
+        if further < trainer.steps and not self.problem.folds_are_typical:
+            return trainer.steps  # its networks have more to unlearn
+        return further
 
     def _batch_size(self, shape: Shape, folds: Folds, trainer: Trainer) -> int:
         """How many networks fit in memory at once."""

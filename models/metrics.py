@@ -44,6 +44,13 @@ def score(truth: np.ndarray, predicted: np.ndarray) -> Scores:
     return {metric: values.tolist() for metric, values in scores.items()}
 
 
+def confusion(truth: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Counts of rows, by their actual and their likeliest class."""
+    counts = np.zeros((chances.shape[1],) * 2, int)
+    np.add.at(counts, (truth, chances.argmax(axis=1)), 1)
+    return counts
+
+
 def loss_of(scores: Scores, metric: Metric, spreads: np.ndarray) -> float:
     """One number to minimise. Errors of several targets count relative to their spreads."""
     values = np.array(scores[metric])

@@ -86,6 +86,9 @@ class Problem:
                 require(lower is None or -np.inf < lower <= low, f"{span}, below --lower {lower}")
                 require(upper is None or np.inf > upper >= high, f"{span}, above --upper {upper}")
 
+        links = {target.link for target in self.coding.numeric_targets}
+        require(len(links) < 2, "With --log-target, every --lower must be above 0, or none")
+
     @property
     def has_classes(self) -> bool:
         return self.targets.dtypes.iloc[0] == "category"
@@ -111,13 +114,27 @@ class Problem:
         return len(self.folds[0].train) < len(self.inputs)
 
     @cached_property
+    def folds_are_typical(self) -> bool:
+        """Whether a fold's network is nearly right for all rows, in their coding."""
+
+        def bent(coding: Coding) -> list[bool]:
+            return [isinstance(column, Number) and bool(column.bend) for column in coding.inputs]
+
+        return all(
+            len(fold.train) >= 0.75 * len(self.inputs)
+            and bent(self.coding_of(fold.train)) == bent(self.coding)
+            for fold in self.folds
+        )
+
+    @cached_property
     def coding(self) -> Coding:
         return self.coding_of(np.arange(len(self.inputs)))
 
     def coding_of(self, rows: np.ndarray) -> Coding:
         """Filling and scaling as these rows alone suggest them."""
         if self.start:
-            return Coding(inputs=self.start.inputs, targets=self.start.targets)
+            known = [column.widened(self.inputs[column.name]) for column in self.start.inputs]
+            return Coding(inputs=known, targets=self.start.targets)
         scaling, log = self.training.scaling, self.training.log_target
         inputs = [
             Category.fit(column) if column.dtype == "category" else Number.fit(column, scaling)

@@ -83,7 +83,8 @@ def _validated(problem: Problem, trial: Trial, of_fold: list[np.ndarray]) -> Tri
 
 
 def _spread(values: list) -> np.ndarray:
-    return np.std(values, axis=0, ddof=len(values) > 1)
+    """Over the parts where the score is defined; 0 if there are not two."""
+    return np.ma.filled(np.ma.masked_invalid(values).std(axis=0, ddof=1), 0)
 
 
 def _training_error(network: Fitted) -> float:

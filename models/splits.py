@@ -41,13 +41,21 @@ class Units:
             strata = truth_of(table.targets)[rows]
         return cls(labels if groups is None else _merged(labels, groups), strata, None, timed=False)
 
-    def places(self, rng: np.random.Generator | None) -> np.ndarray:
-        """A place in (0, 1) for each row: its unit's, with each class's units evenly spread."""
+    def places(self, rng: np.random.Generator | None, by_rows: bool = True) -> np.ndarray:
+        """A place in (0, 1) for each row: its unit's, with each class's units evenly spread.
+
+        A unit takes room for each of its rows or, so that no fold can stay empty, as one.
+        """
         _, first_rows, unit_of_row = np.unique(self.labels, return_index=True, return_inverse=True)
-        if rng is None or self.timed:
-            return (unit_of_row + 0.5) / len(first_rows)
-        by_class = pd.Series(rng.random(len(first_rows))).groupby(self.strata[first_rows])
-        return ((by_class.rank() - 0.5) / by_class.transform("size")).to_numpy()[unit_of_row]
+        order = np.arange(len(first_rows))
+        if rng is not None and not self.timed:
+            strata = self.strata[first_rows]
+            by_class = pd.Series(rng.random(len(strata))).groupby(strata)
+            # Each class has an offset of its own, or small ones would all fall in the same places.
+            ranks = by_class.rank() - rng.spawn(1)[0].random(strata.max() + 1)[strata]
+            order = np.argsort((ranks / by_class.transform("size")).to_numpy())
+        room = np.bincount(unit_of_row)[order] if by_rows else np.ones(len(order))
+        return ((room.cumsum() - room / 2) / room.sum())[np.argsort(order)][unit_of_row]
 
     def cut(self, places: np.ndarray, start: float, end: float = 1) -> Split:
         """Hold out the rows placed from start to end. In time, only earlier rows train."""
@@ -118,7 +126,8 @@ def make_folds(table: Table, train: np.ndarray, splitting: Splitting, seed: int)
             splits = [units.cut(units.places(rng), 1 - share) for _ in range(folds)]
         case "kfold":
             # In time, the first half only trains: networks fitted to a sliver would mislead.
-            places, edges = units.places(rng), np.linspace(0.5 * units.timed, 1, folds + 1)
+            edges = np.linspace(0.5 * units.timed, 1, folds + 1)
+            places = units.places(rng, by_rows=False)
             splits = [units.cut(places, *edges[fold : fold + 2]) for fold in range(folds)]
     return [Split(sample[s.train], sample[s.held]) for s in _checked(splits, units)]
 
@@ -126,9 +135,9 @@ def make_folds(table: Table, train: np.ndarray, splitting: Splitting, seed: int)
 def _checked(splits: list[Split], units: Units) -> list[Split]:
     require(
         all(len(split.train) > 1 and len(split.held) for split in splits),
-        f"Too few independent rows to split: {len(units.labels)} rows make only "
-        f"{len(np.unique(units.labels))} distinct inputs, groups or times. "
-        "Add rows, or lower --folds or --test-size",
+        "Rows with the same inputs, group or time stay together, which leaves only "
+        f"{len(np.unique(units.labels))} to split among {len(units.labels)} rows: use fewer "
+        "--folds, --validation holdout, or a smaller --test-size",
     )
     return splits
 

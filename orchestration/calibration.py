@@ -104,5 +104,7 @@ def _calibrate(study: Study, goal: Calibrating, array: list[Levels]) -> Plan[Cal
     rows = yield from measure(array, study.seed, goal.repeats)
     analysis = analyse(array, [row.ratio for row in rows])
     fresh_seed = study.seed + goal.repeats
-    chosen, default = yield from measure([analysis.best_levels, {}], fresh_seed, goal.seeds)
+    # If no setting made any difference, there is no reason to leave the defaults.
+    levels = analysis.best_levels if len({row.ratio for row in rows}) > 1 else {}
+    chosen, default = yield from measure([levels, {}], fresh_seed, goal.seeds)
     return Calibration(study, goal, rows, analysis, chosen, default)

@@ -101,13 +101,18 @@ class Comparison:
     standings: dict[str, Standing]  # each searcher's runs, surface by surface
     fit: Fit | None = None
 
+    @property
+    def cut_short(self) -> bool:
+        """Whether the time limit ended a run, so that the standings would be unfair."""
+        return any(run.search.stop == "time" for s in self.standings.values() for run in s.runs)
+
     @cached_property
     def differences(self) -> list[dict[str, Any]]:
         """Mann-Whitney tests of every pair, with Holm's correction for their number."""
         from scipy.stats import mannwhitneyu
 
         pairs = []
-        for first, second in combinations(self.standings, 2):
+        for first, second in combinations(() if self.cut_short else self.standings, 2):
             ours, theirs = (self.standings[name].evaluations for name in (first, second))
             u, p = mannwhitneyu(ours, theirs)
             order = (first, second) if u <= len(ours) * len(theirs) / 2 else (second, first)
@@ -123,6 +128,7 @@ class Comparison:
         return {
             "searchers": {name: standing.summary() for name, standing in self.standings.items()},
             "differences": self.differences,
+            "cut_short": self.cut_short,
             "tolerance": self.goal.tolerance,
             "seeds": self.goal.seeds,
             "topologies": sum(len(surface.outcomes) for surface in self.surfaces),

@@ -33,7 +33,7 @@ def topology_entry(trial: Trial, folder: Path) -> Entry:
     return Entry(
         "topology",
         str(trial.candidate),
-        params={**trial.candidate, "weights": outcome.weights},
+        params=trial.candidate | ({} if outcome.failed else {"weights": outcome.weights}),
         tags={"device": trial.device, "node": trial.node}
         | ({"error": trial.error} if trial.error else {}),
         metrics={"loss": outcome.loss, "seconds": trial.seconds, **outcome.metrics}

@@ -11,16 +11,17 @@ import pandas as pd
 from mlpfit.models.baselines import baseline_predictions
 from mlpfit.models.columns import encode
 from mlpfit.models.committee import committee_of, single_of
-from mlpfit.models.metrics import HIGHER_IS_BETTER, Scores, score, truth_of
+from mlpfit.models.metrics import HIGHER_IS_BETTER, Scores, confusion, score, truth_of
 from mlpfit.models.model import Model
 from mlpfit.models.problem import Trial
 from mlpfit.models.splits import twins_across
 from mlpfit.orchestration.options import Fitting
 from mlpfit.orchestration.plan import Plan
+from mlpfit.orchestration.start import cells_of
 from mlpfit.orchestration.study import Study
 from mlpfit.searchers.catalogue import configure
 from mlpfit.searchers.engine import Search, Steps
-from mlpfit.space import Candidate, Space
+from mlpfit.space import Candidate
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,10 @@ class Fit:
         """The axes on which the grid stops at the best topology, though it could go on."""
         space, best = self.study.space, self.best.candidate
         floors = {"l1": 1, "l2": 1}
+        searched = [] if self.study.problem.start else space.free_axes
         return [
             axis
-            for axis in space.free_axes
+            for axis in searched
             if best[axis] == space.axes[axis][-1]
             or best[axis] == space.axes[axis][0] > floors.get(axis, 0)
         ]
@@ -97,21 +99,18 @@ class Fit:
 
     @property
     def confusion(self) -> np.ndarray:
-        """How many test rows of each class [actual, predicted] the model put in each."""
-        counts = np.zeros((len(self.model.classes),) * 2, int)
-        np.add.at(counts, (self.test_truth, self.test_predictions[self.delivered].argmax(1)), 1)
-        return counts
+        return confusion(self.test_truth, self.test_predictions[self.delivered])
 
     @property
     def notes(self) -> list[str]:
         """What the user should know besides the scores."""
-        problem, notes = self.study.problem, []
+        notes = []
         if (smallest := self.ties[0]) is not self.best:
             notes.append(
                 f"The smallest topology that is statistically as good is {smallest.candidate} "
                 f"({smallest.outcome.weights} weights against {self.best.outcome.weights})."
             )
-        if self.edges and not problem.start:
+        if self.edges:
             axes = " and ".join(self.edges)
             notes.append(f"The best topology lies on the grid's edge in {axes}: try a wider range.")
         notes += self._lost_contests()
@@ -121,6 +120,10 @@ class Fit:
             notes.append(
                 f"{twins} of the test rows that you chose share their inputs or group with a "
                 "training row, which flatters the scores."
+            )
+        if unused := len(self.study.table.inputs) - sum(map(len, self.study.split)):
+            notes.append(
+                f"{unused} rows were not used, as their groups go on into the test period."
             )
         if failures := [trial for trial in self.trials if trial.outcome.failed]:
             first = f"{failures[0].candidate}, as {failures[0].error}"
@@ -188,14 +191,12 @@ def _search_and_deliver(study: Study, search: Search) -> Plan[Fit]:
 
 
 def _train_further(study: Study, model: Model) -> Plan[Fit]:
-    settings = next(iter(study.space))
-    widths = ((*network.sizes[1:-1], 0, 0) for network in model.networks)
-    cells = list(dict.fromkeys(Candidate(settings, l1=l1, l2=l2) for l1, l2, *_ in widths))
+    cells = cells_of(model, study.space)
 
     def all_at_once(_: Search) -> Steps[None]:
         yield cells
 
-    search = Search(all_at_once, Space({"cell": cells}))
+    search = Search(all_at_once, study.space)
     yield from study.explore([search])
     sound = [cell for cell, outcome in search.seen.items() if not outcome.failed]
     return (yield from deliver(study, search, list(search.seen), sound))

@@ -49,6 +49,8 @@ class Journal:
             # What a power cut or a full disk has damaged is simply trained again.
             with suppress(ValueError, EOFError, BadZipFile, FileNotFoundError):
                 fields = json.loads(line)
+                if not fields["node"]:  # no machine got through it, but another one may
+                    continue
                 job = Job(Candidate(fields["candidate"]), fields["refit"])
                 with np.load(arrays_path(folder, job)) as arrays:
                     fields |= {"arrays": dict(arrays), "outcome": Outcome(**fields["outcome"])}

@@ -13,8 +13,6 @@ from mlpfit.space import Topologies
 BUDGET = 40
 WIDEST = 500
 SEARCHERS = ", ".join(STRATEGIES)
-# What a searcher is meant to work with, unless the user says otherwise.
-PRESETS = {"autofit": {"l1": "0:20", "decay": "0:100:5"}, "snrf": {"validation": "none"}}
 
 
 @dataclass(frozen=True)
@@ -126,14 +124,24 @@ class Settings:
     @classmethod
     def of(cls, goal: type, given: Mapping[str, Any]) -> Self:
         """From options by name; those not given take the searcher's preset, or the default."""
-        chosen = {**PRESETS.get(str(given.get("searcher")), {}), **given}
-        if given.get("start"):
-            chosen["validation"] = "none"  # the model has seen the rows that would validate it
+        chosen = {**_preset(given), **given}
         return cls(*(pick(kind, chosen) for kind in (goal, Grid, Splitting, Training, Running)))
+
+    @property
+    def searchers(self) -> list[str]:
+        return self.goal.names if isinstance(self.goal, Comparing) else [self.goal.searcher]
 
     def flat(self) -> dict[str, Any]:
         groups = (asdict(getattr(self, group.name)) for group in fields(self))
         return {name: value for group in groups for name, value in group.items()}
+
+
+def _preset(given: Mapping[str, Any]) -> dict[str, Any]:
+    """What a searcher is meant to work with, unless the user says otherwise."""
+    if given.get("searcher") == "autofit":
+        may_be_linear = 0 in _values("l2", str(given.get("l2", Grid.l2)))
+        return {"l1": "0:20" if may_be_linear else Grid.l1, "decay": "0:100:5", "budget": 200}
+    return {"validation": "none"} if given.get("searcher") == "snrf" else {}
 
 
 def _values(axis: str, text: str) -> Sequence[Any]:

@@ -4,7 +4,6 @@ import hashlib
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, islice, zip_longest
 
 import pandas as pd
@@ -14,10 +13,10 @@ from mlpfit.models.model import Model
 from mlpfit.models.problem import Job, Problem, Trial
 from mlpfit.models.splits import make_folds, set_test_aside
 from mlpfit.models.tables.table import Table
-from mlpfit.options import require
 from mlpfit.orchestration.journal import Journal
 from mlpfit.orchestration.options import Settings
 from mlpfit.orchestration.plan import Demand, Plan
+from mlpfit.orchestration.start import settings_for, table_for
 from mlpfit.searchers.engine import Search
 from mlpfit.space import Candidate
 
@@ -26,7 +25,8 @@ COMMITTEE = 5  # topologies
 
 class Study:
     def __init__(self, table: Table, settings: Settings, start: Model | None = None) -> None:
-        table = _in_terms_of(start, table) if start else table
+        if start:
+            table, settings = table_for(start, table), settings_for(start, settings)
         self.table, self.settings = table, settings
         self.space = settings.grid.space()
         self.seed = settings.running.seed
@@ -40,7 +40,7 @@ class Study:
             make_folds(table, self.split.train, settings.splitting, self.seed),
             settings.training,
             self.seed,
-            measure_signal="snrf" in str(settings.goal.searcher),
+            measure_signal="snrf" in settings.searchers,
             start=start,
         )
         self.journal = Journal()
@@ -131,16 +131,3 @@ class Study:
     def _out_of_time(self) -> bool:
         late = time.monotonic() > self._deadline
         return late and any(not trial.outcome.failed for trial in self.used.values())
-
-
-def _in_terms_of(model: Model, table: Table) -> Table:
-    """The table with a saved model's inputs, targets and classes."""
-    names = [target.name for target in model.targets]
-    same_task = list(table.targets) == names and table.is_classification == bool(model.classes)
-    require(same_task, f"The model to start from predicts {', '.join(names)}")
-    targets = table.targets
-    if model.classes:
-        new = set(targets[names[0]]) - set(model.classes)
-        require(not new, f"The model to start from has no class {', '.join(sorted(new))}")
-        targets = targets[names[0]].cat.set_categories(model.classes).to_frame()
-    return replace(table, inputs=model.match(table.inputs), targets=targets)

@@ -115,7 +115,8 @@ def test_predict_passes_columns_through_and_loads_nothing_heavy(result, tmp_path
     script = f"""
 import sys
 from mlpfit.cli import run
-assert run(["predict", {result["model"]!r}, "new.csv", "--out", "out.csv"]) == 0
+for _ in range(2):
+    assert run(["predict", {result["model"]!r}, "new.csv", "--out", "out.csv"]) == 0
 assert not {{"ray", "mlflow", "torch", "sklearn"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
@@ -128,7 +129,8 @@ assert not {{"ray", "mlflow", "torch", "sklearn"}} & set(sys.modules)
 
 
 def test_export_writes_the_file(result, tmp_path):
-    assert run(["export", result["folder"], "--out", str(tmp_path / "strength.py")]) == 0
+    for model in ("single", "folder"):  # an earlier export may be replaced
+        assert run(["export", result[model], "--out", str(tmp_path / "strength.py")]) == 0
     assert "def predict" in (tmp_path / "strength.py").read_text()
 
 
@@ -169,6 +171,7 @@ def test_inspect_says_how_the_file_was_read(lab, lab_csv, capsys):
         ("predict MODEL flat.csv", "'water'"),
         ("predict MODEL lab.csv --out lab.csv", "overwrite"),
         ("predict MODEL lab.csv --coverage 42", "percent"),
+        ("export MODEL --out taken/notes.xlsx", "overwrite"),
         ("export MODEL --out model.txt", ".onnx"),
         ("ui", "mlflow.db"),
     ],
@@ -181,7 +184,7 @@ def test_bad_input_exits_2_with_one_line_and_changes_nothing(
     Path("empty.csv").touch()
     Path("flat.csv").write_text("x,y\n" + "".join(f"{n**2 / 7},3\n" for n in range(30)))
     Path("taken").mkdir()
-    Path("taken/notes.txt").write_text("mine")
+    Path("taken/notes.xlsx").write_text("mine")
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
     assert run(arguments.replace("MODEL", result["model"]).split()) == 2
     [line] = capsys.readouterr().err.splitlines()

@@ -73,6 +73,14 @@ def test_all_runs_share_one_journal(lab, budget):
     assert [(trial.candidate, trial.outcome) for trial in alone.trials][: len(shared)] == shared
 
 
+def test_a_comparison_that_ran_out_of_time_gives_a_model_but_no_verdict(lab):
+    study = study_of(lab, Comparing, time_limit=1e-6, **GRID)
+    comparison = run_here(compare(study, study.settings.goal), study.problem)
+    assert comparison.cut_short
+    assert not comparison.differences
+    assert comparison.fit.model.networks
+
+
 def test_tabu_needs_at_most_six_tenths_of_hill_climbing_s_evaluations(public_data):
     ratios = []
     for surface in read_scores(public_data / "scores/tables.csv", Dialect()):

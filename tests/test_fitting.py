@@ -166,6 +166,37 @@ def test_training_goes_on_from_a_saved_model_and_never_tests_on_its_rows(lab):
     assert further.test_scores["committee"]["rmse"][0] < before / 2
 
 
+def test_a_saved_model_keeps_its_limits_and_widens_its_ranges(lab):
+    young = lab[lab["age"] < 20]
+    rough = fit_of(young, steps=2, budget=1, upper=[99]).model
+    further = fit_of(lab, model=rough, start="rough.json", steps=2, test_size=0).model
+    assert further.targets[0].upper == 99
+    assert not further.predict(lab)["warning"].str.contains("range").any()
+    with pytest.raises(InputError, match="above --upper 99"):
+        study_of(lab.assign(strength=lab["strength"] * 2), model=rough)
+
+
+def test_networks_of_early_folds_are_retrained_for_a_drifting_input():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"drift": np.linspace(0, 3, 200), "x": rng.uniform(-1, 1, 200)})
+    rows["y"] = np.sin(rows["drift"]) + rows["x"] ** 2 + rng.normal(0, 0.002, 200)
+    fit = fit_of(table_of(rows, times=np.arange(200)), l1="6", l2="0", test_size=0)
+    assert np.std(fit.model.values(rows)[:, 0] - rows["y"]) < 0.006
+
+
+def test_an_input_that_only_test_rows_have_cannot_disturb_them(lab):
+    is_test = np.arange(200) >= 180
+    rows = lab.copy()
+    rows.insert(0, "pressure", np.where(is_test, 101325, np.nan))
+    fit = fit_of(table_of(rows, is_test=is_test), budget=1, trainer="lbfgs")
+    assert fit.test_scores["committee"]["r2"][0] > 0.9
+
+
+def test_a_score_that_is_undefined_in_some_folds_still_ranks(lab):
+    fit = fit_of(lab[:20], metric="r2", folds=18, budget=2, steps=3)
+    assert fit.ties[-1].outcome.loss == fit.best.outcome.loss
+
+
 def test_the_time_limit_ends_the_search_and_still_delivers(lab):
     fit = fit_of(lab, time_limit=1e-6, searcher="grid")
     assert len(fit.trials) == 1

@@ -61,7 +61,20 @@ def test_in_time_only_later_rows_validate(seed, validation, grouped):
 def test_folds_keep_the_shares_of_the_classes():
     labels = np.repeat(["common", "rare"], [150, 50])
     for _, held in all_splits(table_of(pd.DataFrame({"x": np.arange(200), "y": labels}))):
-        assert np.mean(labels[held] == "rare") == 0.25
+        assert np.mean(labels[held] == "rare") == pytest.approx(0.25, abs=1 / len(held))
+
+
+def test_small_classes_are_tested_and_validated_like_the_others():
+    labels = np.r_[["common"] * 60, np.repeat([f"rare {n}" for n in range(35)], 4)]
+    test, *folds = all_splits(table_of(pd.DataFrame({"x": np.arange(200), "y": labels})))
+    assert (len(test.held), {len(fold.held) for fold in folds}) == (20, {36})
+    assert np.mean(labels[test.held] == "common") == pytest.approx(0.3, abs=0.11)
+
+
+@given(st.integers(0, 999))
+def test_a_large_bundle_never_becomes_the_test(seed):
+    table = table_of(pd.DataFrame({"x": np.arange(300).clip(240), "y": np.arange(300)}))
+    assert len(all_splits(table, seed)[0].held) <= 30
 
 
 def test_the_user_s_own_test_rows_are_taken_as_they_are():
@@ -78,5 +91,5 @@ def test_a_subsample_limits_the_rows_that_are_searched_on(options, rows):
 
 
 def test_too_few_groups_are_refused():
-    with pytest.raises(InputError, match="only 3 distinct"):
+    with pytest.raises(InputError, match="only 3 to split"):
         all_splits(numbered(groups=np.arange(100) % 4))

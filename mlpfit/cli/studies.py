@@ -3,14 +3,13 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from mlpfit.cli.progress import progress_bar
 from mlpfit.cli.terminal import print_json, say, show_result
 from mlpfit.errors import InputError
-from mlpfit.models.columns import Category
 from mlpfit.models.model import load_model
 from mlpfit.models.tables.options import Dialect, Roles
 from mlpfit.models.tables.reader import read_table
@@ -20,6 +19,7 @@ from mlpfit.orchestration.options import Calibrating, Comparing, Fitting, Settin
 from mlpfit.orchestration.plan import Plan
 from mlpfit.orchestration.scores import read_scores
 from mlpfit.orchestration.session import Result, Session, open_session
+from mlpfit.orchestration.start import roles_for
 from mlpfit.orchestration.study import Study
 from mlpfit.report import write_report
 
@@ -52,14 +52,7 @@ def _study(
 ) -> None:
     settings, dialect, roles = Settings.of(goal, given), pick(Dialect, given), pick(Roles, given)
     start = load_model(given["start"]) if given.get("start") else None
-    if start:
-        columns = [*start.inputs, *start.targets]
-        roles = replace(
-            roles,
-            input=tuple(column.name for column in start.inputs),
-            target=tuple(column.name for column in start.targets),
-            categorical=tuple(column.name for column in columns if isinstance(column, Category)),
-        )
+    roles = roles_for(start, roles) if start else roles
     study = Study(read_table(given["data"], dialect, roles), settings, start)
     plan = planner(study, settings.goal)
     options = settings.flat() | asdict(dialect) | asdict(roles)

@@ -39,7 +39,7 @@ def inspect(given: dict[str, Any]) -> None:
 def predict(given: dict[str, Any]) -> None:
     model, out = load_model(given["model"]), given.get("out")
     if out:
-        _check_destination(Path(out), given["data"], given["model"])
+        _check_destination(Path(out), b',"warning"\n')
         require(Path(out).suffix.lower() == ".csv", "--out must end in .csv")
     text, inputs = read_rows(given["data"], pick(Dialect, given), model.kinds)
     answers = model.predict(inputs, given.get("coverage"))
@@ -62,7 +62,7 @@ def export(given: dict[str, Any]) -> None:
     from mlpfit.models.exports import export
 
     out = Path(given["out"])
-    _check_destination(out, given["model"])
+    _check_destination(out, b"fitted by mlpfit")  # never found in a workbook, where people type
     write(out, export(load_model(given["model"]), out))
 
 
@@ -77,10 +77,9 @@ def _csv_of(rows: pa.Table) -> bytes:
     return content.getvalue()
 
 
-def _check_destination(out: Path, *sources: str) -> None:
+def _check_destination(out: Path, mark: bytes) -> None:
+    """Only an earlier file of this command's own may be replaced, which its mark shows."""
     require(out.parent.is_dir(), f"There is no folder {out.parent} for --out")
     require(not out.is_dir(), f"{out} is a folder: --out takes a file")
-    same = out.exists() and any(
-        Path(source).exists() and out.samefile(source) for source in sources
-    )
-    require(not same, f"--out would overwrite {out}, which this command reads")
+    earlier = out.read_bytes() if out.exists() else b""
+    require(not earlier or mark in earlier, f"{out} exists, and --out would overwrite it")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mlpfit.models import metrics
 from mlpfit.models.model import COVERAGE
 from mlpfit.report.drawing import BLUE, GREY, INK, MOST_TARGETS, WIDTH, Exhibit, panels, short
 from mlpfit.report.evidence import HeldOut
@@ -59,8 +60,7 @@ def residuals(held: HeldOut) -> Exhibit:
 
 def confusion(held: HeldOut) -> Exhibit:
     classes = held.fit.model.classes
-    counts = np.zeros((len(classes),) * 2, int)
-    np.add.at(counts, (held.truth, held.predicted.argmax(axis=1)), 1)
+    counts = metrics.confusion(held.truth, held.predicted)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     names = [short(name, 18) for name in classes]
     side, margin = min(1.4 + 0.3 * len(classes), 5), 0.55 + 0.075 * max(map(len, names))

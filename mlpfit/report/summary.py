@@ -69,6 +69,8 @@ def _of_comparison(comparison: Comparison) -> Parts:
         f"over {goal.seeds} seeds{tables}:",
         pd.DataFrame(rows),
     ]
+    if comparison.cut_short:
+        parts = ["The time limit left the searchers unfinished: --resume completes the comparison."]
     for real, opening in ((True, "Faster by more than chance"), (False, "Not told apart")):
         pairs = [
             f"{pair['faster']} {'than' if real else 'and'} {pair['slower']} (p = {pair['p']:.2g})"
@@ -81,7 +83,8 @@ def _of_comparison(comparison: Comparison) -> Parts:
 
 def _of_calibration(calibration: Calibration) -> Parts:
     analysis = calibration.analysis
-    chosen = ", ".join(f"{name}={level}" for name, level in analysis.best_levels.items())
+    chosen = ", ".join(f"{name}={level}" for name, level in calibration.chosen.levels.items())
+    chosen = chosen or "the defaults, as every run found the same loss (try a smaller --budget),"
     anova = pd.DataFrame(
         {
             "source": row.source + " (pooled)" * row.pooled,

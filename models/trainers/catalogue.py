@@ -22,7 +22,7 @@ class Trainer:
 
     def refining_steps(self, rows: int) -> int:
         """Further steps for networks that are delivered. On few rows, more would fit only noise."""
-        return round(self.steps * min(max((rows / 550) ** 2, 1 / 6), 2))
+        return round(self.steps * min(max((rows / 550) ** 2, 1 / 6), 4))
 
     def workspace(self, weights: int) -> int:
         """About how many numbers it holds for each network."""

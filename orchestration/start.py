@@ -1,0 +1,69 @@
+"""Training a saved model further: its columns, scaling and limits decide the study's."""
+
+from dataclasses import replace
+
+from mlpfit.models.columns import Category, Number
+from mlpfit.models.model import Model
+from mlpfit.models.options import Training
+from mlpfit.models.tables.options import Roles
+from mlpfit.models.tables.table import Table
+from mlpfit.options import require
+from mlpfit.orchestration.options import Settings
+from mlpfit.space import Candidate, Topologies
+
+
+def roles_for(model: Model, roles: Roles) -> Roles:
+    columns: list[object] = [*model.inputs, *model.targets]
+    return replace(
+        roles,
+        input=tuple(column.name for column in model.inputs),
+        target=tuple(column.name for column in model.targets),
+        categorical=tuple(column.name for column in columns if isinstance(column, Category)),
+    )
+
+
+def table_for(model: Model, table: Table) -> Table:
+    names = [target.name for target in model.targets]
+    same_task = list(table.targets) == names and table.is_classification == bool(model.classes)
+    require(same_task, f"The model to start from predicts {', '.join(names)}")
+    inputs, targets = model.match(table.inputs), table.targets
+    for column in model.inputs:
+        if not isinstance(column, Number):
+            new = ", ".join(inputs[column.name].cat.categories.difference(column.levels))
+            require(not new, f"The saved model has no input for {new} in {column.name!r}: fit anew")
+    if model.classes:
+        new = ", ".join(sorted(set(targets[names[0]]) - set(model.classes)))
+        require(not new, f"The saved model has no class {new}: fit anew")
+        targets = targets[names[0]].cat.set_categories(model.classes).to_frame()
+    return replace(table, inputs=inputs, targets=targets)
+
+
+def settings_for(model: Model, settings: Settings) -> Settings:
+    given, targets = settings.training, model.numeric_targets
+    require(
+        not (given.lower or given.upper or given.log_target or given.scaling != Training.scaling),
+        "With --start, the saved model decides --lower, --upper, --log-target and --scaling",
+    )
+    training = replace(
+        given,
+        log_target=any(target.log for target in targets),
+        lower=tuple(target.lower for target in targets if target.lower is not None),
+        upper=tuple(target.upper for target in targets if target.upper is not None),
+    )
+    l1, l2 = (",".join(map(str, widths)) for widths in zip(*_widths(model), strict=True))
+    return replace(
+        settings,
+        grid=replace(settings.grid, l1=l1, l2=l2),
+        # The model has seen the rows that would validate it.
+        splitting=replace(settings.splitting, validation="none", subsample=1, subsample_rows=None),
+        training=training,
+    )
+
+
+def cells_of(model: Model, space: Topologies) -> list[Candidate]:
+    first = next(iter(space))
+    return list(dict.fromkeys(Candidate(first, l1=l1, l2=l2) for l1, l2 in _widths(model)))
+
+
+def _widths(model: Model) -> list[tuple[int, ...]]:
+    return [(*network.sizes[1:-1], 0, 0)[:2] for network in model.networks]
