@@ -14,19 +14,18 @@ from mlpfit.orchestration.options import Fitting, Settings
 from mlpfit.orchestration.study import Study
 from mlpfit.space import Candidate
 
-STARTS = 10
 PLAIN = {"test_size": 0, "validation": "none", "scaling": "none", "steps": 1000, "min_error": 0.01}
 TANH_OUTPUT = {"lower": [-1], "upper": [1]}
 
 
-def curves(trainer, nodes, rate=None):
+def curves(trainer, nodes, rate=None, starts=10):
     """The training RMSE by epoch, from each start."""
     options, cell = PLAIN | {"trainer": trainer}, Candidate(l1=nodes, l2=0)
     if trainer == "momentum":
         options |= TANH_OUTPUT
         cell = Candidate(cell, rate=rate, momentum=0.8, init_scale=0.5)
     table = read_table("example:curve")
-    studies = (Study(table, Settings.of(Fitting, options | {"seed": s})) for s in range(STARTS))
+    studies = (Study(table, Settings.of(Fitting, options | {"seed": s})) for s in range(starts))
     return [study.problem.evaluator("cpu")([Job(cell)])[0].curve for study in studies]
 
 

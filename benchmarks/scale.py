@@ -23,7 +23,7 @@ from mlpfit.orchestration.fitting import fit
 from mlpfit.orchestration.journal import Journal
 from mlpfit.orchestration.options import Comparing, Fitting, Settings
 from mlpfit.orchestration.plan import run_on_ray
-from mlpfit.orchestration.session import open_session
+from mlpfit.orchestration.session import session_for
 from mlpfit.orchestration.study import Study
 from mlpfit.space import Candidate, Outcome
 
@@ -65,7 +65,7 @@ def run(data, goal, sleep=None, **options):
     with (
         TemporaryDirectory() as folder,
         chdir(folder),
-        open_session("scale", "concrete", "", study.settings.flat()) as session,
+        session_for("scale", study) as session,
     ):
         study.journal = Journal(session.folder)
         study.watchers.append(lambda t: session.tracker.add(topology_entry(t, session.folder)))
@@ -96,8 +96,8 @@ def main():
     if "tabu" in given.parts:
         busy("tabu", 2, *run(given.data, Fitting, searcher="tabu", budget=60, jobs=2))
     if "wide" in given.parts:
-        grid = {"l1": "1:40", "l2": "0:39", "budget": 40, "seeds": 10}
-        busy("comparison", 32, *run(given.data, Comparing, sleep=2.0, jobs=32, **grid))
+        grid = {"l1": "1:40", "l2": "0:39", "budget": 40, "seeds": 15}
+        busy("comparison", 32, *run(given.data, Comparing, sleep=3.0, jobs=32, **grid))
     if "many" in given.parts:
         grid = {"l1": "1:100", "l2": "0:49", "budget": 5000, "searcher": "random"}
         _, _, ends, _, costs = run(given.data, Fitting, sleep=0.0, jobs=2, **grid)

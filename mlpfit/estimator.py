@@ -20,7 +20,7 @@ from mlpfit.options import require
 from mlpfit.orchestration import fitting
 from mlpfit.orchestration.options import Fitting, Grid, Running, Settings
 from mlpfit.orchestration.plan import run_here, run_on_ray
-from mlpfit.orchestration.session import open_session
+from mlpfit.orchestration.session import session_for
 from mlpfit.orchestration.study import Study
 from mlpfit.report import write_report
 
@@ -124,7 +124,7 @@ class _TopologySearch(BaseEstimator):
         settings, running = study.settings, study.settings.running
         plan = fitting.fit(study, settings.goal)  # type: ignore[arg-type]
         if running.out:
-            with open_session("fit", study.table.name, study.data_hash, settings.flat()) as session:
+            with session_for("fit", study) as session:
                 return session.run(study, plan, write_report)[0]
         if running.address or self.n_jobs not in (None, 1):
             return run_on_ray(plan, study.problem, running)

@@ -15,6 +15,9 @@ from mlpfit.models.options import Splitting
 from mlpfit.models.tables.table import Table
 from mlpfit.options import require
 
+# Random streams. Not 0: that is the plain seed's, from which the user's table may have been drawn.
+FOLDS, TEST = 1, 2
+
 
 class Split(NamedTuple):
     train: np.ndarray  # row numbers
@@ -89,7 +92,7 @@ def set_test_aside(
     elif splitting.test_size:
         units, order = Units.of(table, rows), splitting.test_split
         require(not (units.timed and order == "first"), "With --time, the last rows are the test")
-        places = units.places(np.random.default_rng([seed, 0]) if order == "random" else None)
+        places = units.places(np.random.default_rng([seed, TEST]) if order == "random" else None)
         cut = units.cut(1 - places if order == "first" else places, 1 - splitting.test_size)
         [split] = _checked([cut], units)
     else:
@@ -111,7 +114,7 @@ def twins_across(table: Table, split: Split) -> int:
 
 def make_folds(table: Table, train: np.ndarray, splitting: Splitting, seed: int) -> list[Split]:
     """The folds that choose the topology. Their row numbers count within `train`."""
-    rng = np.random.default_rng([seed, 1])
+    rng = np.random.default_rng([seed, FOLDS])
     count = min(round(splitting.subsample * len(train)), splitting.subsample_rows or len(train))
     sample = np.sort(rng.permutation(len(train))[: max(count, 1)])
     units, folds = Units.of(table, train[sample]), splitting.folds

@@ -1,7 +1,7 @@
 """What MLflow shows of a study, its topologies and its searchers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -66,11 +66,11 @@ def searcher_entries(result: Fit | Comparison | Calibration) -> list[Entry]:
 
 
 def closing_entry(
-    name: str, result: Fit | Comparison | Calibration, files: Sequence[Path], options: Mapping
+    name: str, result: Fit | Comparison | Calibration, files: Sequence[Path], budget: int | None
 ) -> Entry:
     """The study's results. Those that a larger budget can change are tags, as params are final."""
     fit = result.fit if isinstance(result, Comparison) else result
-    tags: dict[str, Any] = {"budget": options["budget"]}
+    tags: dict[str, Any] = {"budget": budget}
     if not isinstance(fit, Fit):
         return Entry("study", name, tags=tags, files=files)
     metrics = {"best_loss": fit.best.outcome.loss, "topologies": len(fit.trials)}

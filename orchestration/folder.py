@@ -6,9 +6,9 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
@@ -25,14 +25,26 @@ FREE_TO_CHANGE = {"budget", "time_limit", "jobs", "device", "address", "out", "r
 class Manifest:
     """What a folder's journal is valid for."""
 
-    name: str
+    table: str
     command: str
-    data: str  # a hash
+    data: str  # hashes
+    splits: str
     options: dict[str, Any]
-    id: str
-    created: float
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    created: float = field(default_factory=time.time)
     format: str = "mlpfit-run"
     version: int = VERSION
+
+    @classmethod
+    def of(
+        cls, command: str, table: str, data: str, splits: str, options: Mapping[str, Any]
+    ) -> Self:
+        fixed = {name: value for name, value in options.items() if name not in FREE_TO_CHANGE}
+        return cls(table, command, data, splits, json.loads(json.dumps(fixed)))
+
+    @property
+    def name(self) -> str:
+        return f"{self.command} {self.table}"
 
     def changes(self, other: "Manifest") -> list[str]:
         # An option that the folder's release did not have yet cannot have changed.
@@ -42,7 +54,9 @@ class Manifest:
         changes = [
             f"{flag(n)} was {was}, now {now}" for n, (was, now) in pairs.items() if was != now
         ]
-        return changes or ["the data have changed"] * (self.data != other.data)
+        if changes or self.data != other.data:
+            return changes or ["the data have changed"]
+        return ["this NumPy splits the rows differently"] * (self.splits != other.splits)
 
 
 def default_folder(name: str, command: str, resume: bool) -> Path:
@@ -61,12 +75,8 @@ def default_folder(name: str, command: str, resume: bool) -> Path:
 
 
 @contextmanager
-def claim(
-    folder: Path, command: str, name: str, data: str, options: Mapping[str, Any], resume: bool
-) -> Iterator[Manifest]:
+def claim(folder: Path, wanted: Manifest, resume: bool) -> Iterator[Manifest]:
     """Hold the folder for a study, starting it or checking that it is the one to go on with."""
-    fixed = json.loads(json.dumps({n: v for n, v in options.items() if n not in FREE_TO_CHANGE}))
-    wanted = Manifest(f"{command} {name}", command, data, fixed, uuid.uuid4().hex, time.time())
     require(not folder.is_file(), f"{folder} is a file: --out takes a folder")
     if not (folder / MANIFEST).exists():
         others = {path.name for path in folder.glob("*")} - {LOCK, f"{MANIFEST}.part"}

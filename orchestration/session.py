@@ -1,7 +1,7 @@
 """A study's surroundings: its run folder, its MLflow runs, and Ray."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from operator import methodcaller
 from pathlib import Path
@@ -18,8 +18,9 @@ from mlpfit.orchestration.entries import (
     topology_entry,
 )
 from mlpfit.orchestration.fitting import Fit
-from mlpfit.orchestration.folder import claim, default_folder
+from mlpfit.orchestration.folder import Manifest, claim, default_folder
 from mlpfit.orchestration.journal import Journal
+from mlpfit.orchestration.options import Running
 from mlpfit.orchestration.plan import Plan, run_on_ray
 from mlpfit.orchestration.study import Study
 from mlpfit.orchestration.tracker import Tracker
@@ -34,7 +35,7 @@ INTERRUPT_PATIENCE = 1.0  # seconds to wait for MLflow after Ctrl-C
 @dataclass(frozen=True)
 class Session:
     name: str
-    options: Mapping[str, Any]
+    budget: int | None
     folder: Path
     tracker: Tracker
 
@@ -54,7 +55,7 @@ class Session:
         summary = result.summary() | {name: str(path.resolve()) for name, path in paths.items()}
         write(self.folder / "result.json", json_of(summary))
         files = [self.folder / "result.json", *report(result, self.folder)]
-        self.tracker.add(closing_entry(self.name, result, files, self.options))
+        self.tracker.add(closing_entry(self.name, result, files, self.budget))
         return summary
 
     def _save(self, result: Result) -> dict[str, Path]:
@@ -77,18 +78,22 @@ class Session:
         return paths
 
 
+def session_for(command: str, study: Study, **reading: Any) -> AbstractContextManager[Session]:
+    settings = study.settings
+    options = settings.flat() | reading
+    wanted = Manifest.of(command, study.table.name, study.data_hash, study.split_hash, options)
+    return open_session(wanted, settings.running, settings.goal.budget)
+
+
 @contextmanager
-def open_session(
-    command: str, data_name: str, data_hash: str, options: Mapping[str, Any]
-) -> Iterator[Session]:
-    out, resume = options["out"], options["resume"]
-    folder = Path(out) if out else default_folder(data_name, command, resume)
-    with claim(folder, command, data_name, data_hash, options, resume) as manifest:
+def open_session(wanted: Manifest, running: Running, budget: int | None) -> Iterator[Session]:
+    folder = Path(running.out or default_folder(wanted.table, wanted.command, running.resume))
+    with claim(folder, wanted, running.resume) as manifest:
         tracker = Tracker(manifest, opening_entry(manifest, folder))
         try:
-            yield Session(manifest.name, options, folder, tracker)
+            yield Session(manifest.name, budget, folder, tracker)
             tracker.close()
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
             tracker.abandon("KILLED", INTERRUPT_PATIENCE)
             raise KeyboardInterrupt(folder) from None
         except Exception:

@@ -61,6 +61,11 @@ class Study:
                 digest.update(str(name).encode() + cells)
         return digest.hexdigest()
 
+    @property
+    def split_hash(self) -> str:
+        held = [self.split.held, *(fold.held for fold in self.problem.folds)]
+        return hashlib.sha256(str([rows.tolist() for rows in held]).encode()).hexdigest()
+
     def explore(self, searches: Sequence[Search], ends_with_model: bool = True) -> Plan[None]:
         """Advance all the searches together, until each has stopped or the time is up."""
         waiting = {search: self._advance(search, {}) for search in searches}

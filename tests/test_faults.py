@@ -32,6 +32,7 @@ from mlpfit import load_model
 from mlpfit.cli import run
 
 OPTIONS = {"searcher": "tabu", "l1": "1:6", "l2": "0:4", "steps": 40, "budget": 12}
+WORKERS = ("ray::Worker", "ray::_Inner")  # their process names while idle and training
 SAMPLE = Path(__file__).parent / "samples" / "v1"
 
 
@@ -93,7 +94,9 @@ def test_a_killed_driver_resumes_without_repeating_anything(command, tmp_path, u
             wait_until(moment)
             family = family_of(driver)
             driver.kill()
-            wait_until(lambda: all(map(is_gone, family)))  # noqa: B023
+            for orphan in family:  # Ray's agents would take a minute to notice
+                with suppress(psutil.NoSuchProcess):
+                    orphan.kill()
         with (folder / "journal.jsonl").open("a") as journal:
             journal.write('{"candidate": {"l1": 6, "l2"')
 
@@ -125,7 +128,7 @@ def test_two_studies_share_a_new_store_and_one_loses_its_workers(
 ):
     with started(command, tmp_path) as first, started([*command, "--out", "2"], tmp_path) as second:
         wait_until(lambda: journal_of(tmp_path / "run"))
-        workers = [child for child in family_of(first) if child.name().startswith("ray::Worker")]
+        workers = [child for child in family_of(first) if child.name().startswith(WORKERS)]
         assert workers
         for worker in workers:
             worker.kill()

@@ -37,6 +37,12 @@ def test_identical_inputs_and_groups_stay_on_one_side(seed, validation, test_spl
     assert all(sorted([*fold.train, *fold.held]) == list(test.train) for fold in folds)
 
 
+def test_the_test_rows_owe_nothing_to_data_drawn_with_the_same_seed():
+    x = np.random.default_rng(0).random(500)
+    test, *_ = all_splits(table_of(pd.DataFrame({"x": x, "y": x**2})), seed=0)
+    assert x[test.held].mean() == pytest.approx(0.5, abs=0.15)
+
+
 def test_five_folds_validate_every_training_row_once():
     test, *folds = all_splits(numbered())
     assert len(test.held) == 10

@@ -1,6 +1,7 @@
 """The command line. Results go to stdout and everything else to stderr."""
 
 import gc
+import signal
 import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
@@ -13,6 +14,7 @@ from mlpfit.errors import MlpfitError
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     # Most objects here are the libraries' own and never garbage; sweeping them costs seconds.
     gc.set_threshold(100_000)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & leaves it ignored
     exit_code = run(arguments)
     gc.freeze()
     sys.exit(exit_code)

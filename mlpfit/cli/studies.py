@@ -15,10 +15,11 @@ from mlpfit.models.tables.options import Dialect, Roles
 from mlpfit.models.tables.reader import read_table
 from mlpfit.options import pick, require
 from mlpfit.orchestration import calibration, comparison, fitting
+from mlpfit.orchestration.folder import Manifest
 from mlpfit.orchestration.options import Calibrating, Comparing, Fitting, Settings
 from mlpfit.orchestration.plan import Plan
 from mlpfit.orchestration.scores import read_scores
-from mlpfit.orchestration.session import Result, Session, open_session
+from mlpfit.orchestration.session import Result, Session, open_session, session_for
 from mlpfit.orchestration.start import roles_for
 from mlpfit.orchestration.study import Study
 from mlpfit.report import write_report
@@ -42,7 +43,8 @@ def compare(given: dict[str, Any]) -> None:
     result = comparison.replay(surfaces, goal, running.seed)
     path, options = Path(given["data"]), asdict(goal) | asdict(running)
     data_hash = hashlib.sha256(path.read_bytes()).hexdigest()
-    with open_session("compare", path.stem, data_hash, options) as session:
+    wanted = Manifest.of("compare", path.stem, data_hash, "", options)
+    with open_session(wanted, running, goal.budget) as session:
         summary = session.finish(result, write_report)
     _show(result, summary, session, given)
 
@@ -55,9 +57,8 @@ def _study(
     roles = roles_for(start, roles) if start else roles
     study = Study(read_table(given["data"], dialect, roles), settings, start)
     plan = planner(study, settings.goal)
-    options = settings.flat() | asdict(dialect) | asdict(roles)
     with (
-        open_session(command, study.table.name, study.data_hash, options) as session,
+        session_for(command, study, **asdict(dialect), **asdict(roles)) as session,
         progress_bar(study),
     ):
         result, summary = session.run(study, plan, write_report)
