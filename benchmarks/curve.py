@@ -42,7 +42,8 @@ def main():
         for run in runs:
             axes.semilogy(run, linewidth=0.6, alpha=0.7, color="tab:blue")
         axes.axhline(0.01, color="grey", linestyle=":")
-        axes.set(title=name, xlabel="epoch")
+        axes.set_title(name, fontsize=10)
+        axes.set_xlabel("epoch")
         low, middle, high = np.quantile([run[-1] for run in runs], [0, 0.5, 1])
         print(f"| {name} | {middle:.3f} | {low:.3f} to {high:.3f} |")
     panels[0].set_ylabel("training RMSE")

@@ -1,6 +1,7 @@
 """A problem's folds as tensors: each coded by its own training rows, and padded to one length."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -11,8 +12,10 @@ from mlpfit.models.columns import Target, encode
 from mlpfit.models.objective import Objective, Softmax, Squares, forward
 from mlpfit.models.problem import Problem
 from mlpfit.models.shape import Shape
-from mlpfit.models.snrf import NoiseTest
 from mlpfit.models.splits import Split
+
+if TYPE_CHECKING:
+    from mlpfit.models.snrf import NoiseTest
 
 
 class Folds:
@@ -44,7 +47,11 @@ class Folds:
         return forward(shape, weights, self._held_x[folds])[1].cpu().double().numpy()
 
     @cached_property
-    def noise_tests(self) -> list[NoiseTest]:
+    def noise_tests(self) -> list["NoiseTest"]:
+        from mlpfit.models.snrf import (
+            NoiseTest,
+        )  # it would add half a second to every worker's start
+
         each = zip(self.splits, self._x.mT.cpu().numpy(), self._y.mT.cpu().numpy(), strict=True)
         return [NoiseTest(x[: len(split.train)], y[: len(split.train)]) for split, x, y in each]
 

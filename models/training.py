@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
 
 from mlpfit.models.objective import Objective, Point
 from mlpfit.models.options import Training
-from mlpfit.models.snrf import NoiseTest
+
+if TYPE_CHECKING:
+    from mlpfit.models.snrf import NoiseTest
 
 
 class Trained(NamedTuple):
@@ -23,7 +25,7 @@ def train(
     descent: Iterator[Point],
     steps: int,
     stops: Training,
-    noise_tests: Sequence[NoiseTest] = (),
+    noise_tests: Sequence["NoiseTest"] = (),
 ) -> Trained:
     """A network that has stopped keeps its weights, so its batch mates cannot affect it."""
     weights, error, curve = start.weights, start.error, []
@@ -44,7 +46,7 @@ def train(
     return Trained(weights, torch.stack(curve, 1))
 
 
-def signal_left(objective: Objective, point: Point, noise_tests: Sequence[NoiseTest]) -> Tensor:
+def signal_left(objective: Objective, point: Point, noise_tests: Sequence["NoiseTest"]) -> Tensor:
     """For each network: above 1 if its training residuals are not yet white noise."""
     residuals = objective.head.residuals(point.outputs, objective.y, objective.gain).nan_to_num()
     used = objective.gain[:, 0] != 0

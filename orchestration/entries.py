@@ -19,6 +19,8 @@ from mlpfit.orchestration.options import Comparing
 from mlpfit.orchestration.pyfunc import log_model
 from mlpfit.orchestration.tracker import Entry
 
+CURVE_POINTS = 16
+
 
 def opening_entry(manifest: Manifest, folder: Path) -> Entry:
     given = {name: value for name, value in manifest.options.items() if value not in (None, [])}
@@ -39,7 +41,7 @@ def topology_entry(trial: Trial, folder: Path) -> Entry:
         metrics={"loss": outcome.loss, "seconds": trial.seconds, **outcome.metrics}
         | _flat(trial.scores)
         | _flat(trial.spreads, suffix="_std"),
-        curves={"training_error": trial.curve},
+        curves={"training_error": _thinned(trial.curve)},
         files=[arrays_path(folder, trial.job)],
         status="FAILED" if outcome.failed else "FINISHED",
     )
@@ -100,8 +102,14 @@ def _searcher_entry(name: str, standing: Standing) -> Entry:
             "success_rate": summary["success_rate"],
         },
         step=len(median),
-        curves={"best_so_far": median.tolist()},
+        curves={"best_so_far": dict(enumerate(median.tolist(), 1))},
     )
+
+
+def _thinned(curve: Sequence[float]) -> dict[int, float]:
+    """Steps at even ratios, as most happens early and MLflow is slow to store each point."""
+    steps = np.geomspace(1, len(curve), CURVE_POINTS).round().astype(int) if curve else []
+    return {int(step): curve[step - 1] for step in steps}
 
 
 def _flat(scores: Scores, prefix: str = "", suffix: str = "") -> dict[str, float]:

@@ -32,7 +32,7 @@ class Entry:
     tags: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[str, float] = field(default_factory=dict)
     step: int = 0  # of the metrics: those of a longer search supersede a shorter one's
-    curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    curves: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # by step
     files: Sequence[Path] = ()
     attach: Callable[["MlflowClient", str], None] | None = None
     status: str = "FINISHED"
@@ -104,36 +104,43 @@ class _Writer:
 
     def write(self, entry: Entry) -> None:
         from mlflow.entities import Metric, Param, RunTag
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-        key = entry.kind, entry.name
+        key, tags = (entry.kind, entry.name), {name: str(v) for name, v in entry.tags.items()}
         if key not in self._runs:
-            tags = {"mlpfit.study": self._manifest.id, "mlpfit.kind": key[0], "mlpfit.name": key[1]}
-            run = self._client.create_run(self._experiment, None, tags | self._parent, entry.name)
-            self._runs[key] = run.info
+            tags |= {
+                "mlpfit.study": self._manifest.id,
+                "mlpfit.kind": key[0],
+                "mlpfit.name": key[1],
+            }
+            new = self._client.create_run(self._experiment, None, tags | self._parent, entry.name)
+            self._runs[key], tags = new.info, {}
         elif entry.kind == "topology" and self._runs[key].status == entry.status:
             return
-        run_id = self._runs[key].run_id
+        run = self._runs[key]
         if entry.kind == "study":
-            self._parent = {"mlflow.parentRunId": run_id}
+            self._parent = {"mlflow.parentRunId": run.run_id}
 
         points = [(name, value, entry.step) for name, value in entry.metrics.items()]
         for name, curve in entry.curves.items():
-            points += [(name, value, step) for step, value in enumerate(curve, 1)]
+            points += [(name, value, step) for step, value in curve.items()]
         moment = int(self._manifest.created * 1000)  # MLflow drops a point that it has already
         self._client.log_batch(
-            run_id,
+            run.run_id,
             [Metric(name, y, moment, step) for name, y, step in points if math.isfinite(y)],
             [Param(name, str(value)) for name, value in entry.params.items()],
-            [RunTag(name, str(value)) for name, value in entry.tags.items()],
+            [RunTag(*tag) for tag in tags.items()],
         )
+        # The client's own log_artifact would first read the whole run back.
+        artifacts = get_artifact_repository(run.artifact_uri, self._client.tracking_uri)
         for path in entry.files:
-            self._client.log_artifact(run_id, str(path))
+            artifacts.log_artifact(str(path))
         if entry.attach:
-            entry.attach(self._client, run_id)
+            entry.attach(self._client, run.run_id)
         if entry.status == "RUNNING":
-            self._client.update_run(run_id, entry.status)
+            self._client.update_run(run.run_id, entry.status)
         else:
-            self._client.set_terminated(run_id, entry.status)
+            self._client.set_terminated(run.run_id, entry.status)
 
     def _open_experiment(self, store: Store) -> str:
         """A deleted experiment blocks its name, so the next free one takes over."""
