@@ -6,12 +6,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlpfit.models.columns import encode
+from mlpfit.models.metrics import score, truth_of
 from mlpfit.models.model import Model, Network
 from mlpfit.models.problem import Problem, Trial
 from mlpfit.models.splits import record_of
 
+MEMBERS, CONSIDERED = 5, 40  # topologies
 COVERAGES = (50, 80, 90, 95, 99)
 PROBE_ROWS = 2000
+
+
+def choose_members(problem: Problem, ranked: Sequence[Trial]) -> list[Trial]:
+    """The first trial, then each time the one that most improves the average in validation.
+
+    That beats the top of the ranking, whose networks tend to make the same errors.
+    """
+    members, rest = [ranked[0]], list(ranked[1:CONSIDERED] if problem.validates else ())
+    truth = truth_of(problem.targets)[ranked[0].arrays["rows"]]
+
+    def loss_with(trial: Trial) -> float:
+        average = np.mean([member.arrays["predictions"] for member in (*members, trial)], axis=0)
+        return problem.loss(score(truth, average))
+
+    while rest and len(members) < MEMBERS:
+        members.append(rest.pop(int(np.argmin([loss_with(trial) for trial in rest]))))
+    return members
 
 
 def committee_of(problem: Problem, finals: Sequence[Trial], validated: Sequence[Trial]) -> Model:

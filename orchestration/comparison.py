@@ -185,7 +185,7 @@ def _compare(study: Study, goal: Comparing, strategies: dict[str, Strategy]) -> 
         comparison = Comparison(goal, [surface], standings)
     runs = [run for standing in comparison.standings.values() for run in standing.runs]
     finder = min(runs, key=lambda run: run.best_so_far[-1]).search
-    return replace(comparison, fit=(yield from deliver(study, finder, tried, study.leaders(tried))))
+    return replace(comparison, fit=(yield from deliver(study, finder, tried, study.members(tried))))
 
 
 def _strategies(goal: Comparing) -> dict[str, Strategy]:

@@ -1,4 +1,4 @@
-"""The main job: search, train the leaders on all training rows, and test once."""
+"""The main job: search, train the chosen topologies on all training rows, and test once."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -173,9 +173,9 @@ def fit(study: Study, goal: Fitting) -> Plan[Fit]:
 
 
 def deliver(
-    study: Study, search: Search, tried: Sequence[Candidate], leaders: Sequence[Candidate]
+    study: Study, search: Search, tried: Sequence[Candidate], chosen: Sequence[Candidate]
 ) -> Plan[Fit]:
-    finals = yield from study.refit(leaders)
+    finals = yield from study.refit(chosen)
     members = [study.journal[final.candidate] for final in finals]
     committee = committee_of(study.problem, finals, members)
     single = single_of(study.problem, committee, finals[0], members[0])
@@ -184,10 +184,8 @@ def deliver(
 
 def _search_and_deliver(study: Study, search: Search) -> Plan[Fit]:
     yield from study.explore([search])
-    leaders = study.leaders(search.seen)
-    # A strategy with a rule of its own, such as a penalty on size, has the last word.
-    leaders = list(dict.fromkeys([search.best, *leaders]))[: len(leaders)]
-    return (yield from deliver(study, search, list(search.seen), leaders))
+    members = study.members(search.seen, search.best)
+    return (yield from deliver(study, search, list(search.seen), members))
 
 
 def _train_further(study: Study, model: Model) -> Plan[Fit]:

@@ -9,6 +9,7 @@ from itertools import chain, islice, zip_longest
 import pandas as pd
 
 from mlpfit.errors import MlpfitError
+from mlpfit.models.committee import choose_members
 from mlpfit.models.model import Model
 from mlpfit.models.problem import Job, Problem, Trial
 from mlpfit.models.splits import make_folds, set_test_aside
@@ -19,8 +20,6 @@ from mlpfit.orchestration.plan import Demand, Plan
 from mlpfit.orchestration.start import settings_for, table_for
 from mlpfit.searchers.engine import Search
 from mlpfit.space import Candidate
-
-COMMITTEE = 5  # topologies
 
 
 class Study:
@@ -46,6 +45,7 @@ class Study:
         self.journal = Journal()
         self.used: dict[Candidate, Trial] = {}  # what searches asked for, unlike guesses ahead
         self.watchers: list[Callable[[Trial], None]] = []  # told of each of those, and of refits
+        self._guessed_members: dict[int, list[Candidate]] = {}
         self._deadline = time.monotonic() + (settings.running.time_limit or math.inf)
 
     @property
@@ -106,12 +106,11 @@ class Study:
             )
         return [trial for trial in refits if not trial.outcome.failed]
 
-    def leaders(self, candidates: Iterable[Candidate]) -> list[Candidate]:
-        """The committee's topologies, best first."""
-        outcomes = self.journal.outcomes
-        sound = (candidate for candidate in candidates if not outcomes[candidate].failed)
-        ranked = sorted(sound, key=lambda candidate: (outcomes[candidate], str(candidate)))
-        return ranked[: COMMITTEE if self.problem.validates else 1]
+    def members(self, tried: Iterable[Candidate], best: Candidate | None = None) -> list[Candidate]:
+        """The committee's topologies. A search with a rule of its own may say which is `best`."""
+        sound = (self.journal[cell] for cell in tried if not self.journal.outcomes[cell].failed)
+        ranked = sorted(sound, key=lambda t: (t.candidate != best, t.outcome, str(t.candidate)))
+        return [trial.candidate for trial in choose_members(self.problem, ranked)] if ranked else []
 
     def _train(self, demand: Demand) -> Plan[list[Trial]]:
         trials = yield demand
@@ -131,7 +130,10 @@ class Study:
 
     def _likely_refits(self) -> Iterator[Job]:
         if self.problem.needs_refit:
-            yield from (self.journal[cell].refit_job() for cell in self.leaders(self.used))
+            if len(self.used) not in self._guessed_members:  # idle slots ask ten times a second
+                self._guessed_members = {len(self.used): self.members(self.used)}
+            for cell in self._guessed_members[len(self.used)]:
+                yield self.journal[cell].refit_job()
 
     def _out_of_time(self) -> bool:
         late = time.monotonic() > self._deadline

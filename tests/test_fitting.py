@@ -1,6 +1,7 @@
 """Whole studies, run in this process."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from helpers import fit_of, job, study_of, table_of
 
 from mlpfit import load_model
 from mlpfit.errors import InputError, MlpfitError
+from mlpfit.models.committee import choose_members
 from mlpfit.models.tables.examples import example_frame
 from mlpfit.searchers.catalogue import STRATEGIES
 
@@ -28,6 +30,19 @@ def test_the_model_learns_the_law_and_beats_the_baselines(fit):
     assert rmse["committee"] < 0.6 * min(rmse["linear"], rmse["boosted trees"])
     assert (len(fit.model.networks), len(fit.single.networks)) == (25, 1)
     assert fit.best.outcome == min(trial.outcome for trial in fit.trials)
+
+
+def test_the_committee_takes_the_topology_whose_errors_cancel_the_best_one_s(fit):
+    truth = fit.study.problem.targets.to_numpy()[fit.best.arrays["rows"]]
+    offsets = [1.0, 1.1, 1.2, 1.3, 1.4, 1.5, -2.0]
+    ranked = [
+        replace(
+            fit.best, error=str(offset), arrays=fit.best.arrays | {"predictions": truth + offset}
+        )
+        for offset in offsets
+    ]
+    members = choose_members(fit.study.problem, ranked)
+    assert [member.error for member in members] == ["1.0", "-2.0", "1.1", "1.2", "1.3"]
 
 
 def test_nothing_about_the_test_rows_reaches_the_model(lab):
