@@ -76,6 +76,12 @@ def commands(rows, count):
     yield "calibrate 16 cells", measure(*MLPFIT, "calibrate", "rows.csv", *targets, *small_grid)
     yield "estimator, budget 4", measure(sys.executable, "-c", ESTIMATOR, str(count))
     yield "predict", measure(*MLPFIT, "predict", "run", "rows.csv", "--out=out.csv")
+    if len(rows) > 10_000:
+        rows.sample(10**6, replace=True, random_state=0).to_csv("million.csv", index=False)
+        yield (
+            "predict a million",
+            measure(*MLPFIT, "predict", "run", "million.csv", "--out=out.csv"),
+        )
     for suffix in ("xlsx", "py", "m", "onnx"):
         yield f"export {suffix}", measure(*MLPFIT, "export", "run", f"--out=model.{suffix}")
 

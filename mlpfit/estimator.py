@@ -18,6 +18,7 @@ from mlpfit.models.tables.reader import as_columns
 from mlpfit.models.tables.table import Table
 from mlpfit.options import require
 from mlpfit.orchestration import fitting
+from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.options import Fitting, Grid, Running, Settings
 from mlpfit.orchestration.plan import run_here, run_on_ray
 from mlpfit.orchestration.session import session_for
@@ -120,7 +121,7 @@ class _TopologySearch(BaseEstimator):
             chosen[axis] = ",".join(map(str, np.atleast_1d(chosen[axis])))
         return Settings.of(Fitting, chosen)
 
-    def _run(self, study: Study) -> fitting.Fit:
+    def _run(self, study: Study) -> Fit:
         settings, running = study.settings, study.settings.running
         plan = fitting.fit(study, settings.goal)  # type: ignore[arg-type]
         if running.out:

@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from mlpfit.options import require
-from mlpfit.orchestration.fitting import Fit, deliver
+from mlpfit.orchestration.answer import Fit
+from mlpfit.orchestration.fitting import deliver
 from mlpfit.orchestration.options import Comparing
 from mlpfit.orchestration.plan import Plan
 from mlpfit.orchestration.study import Study

@@ -10,9 +10,9 @@ import numpy as np
 
 from mlpfit.models.metrics import Scores
 from mlpfit.models.problem import Trial
+from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration
 from mlpfit.orchestration.comparison import Comparison, Run, Standing, Surface
-from mlpfit.orchestration.fitting import Fit
 from mlpfit.orchestration.folder import Manifest
 from mlpfit.orchestration.journal import arrays_path
 from mlpfit.orchestration.options import Comparing

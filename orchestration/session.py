@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration
 from mlpfit.orchestration.comparison import Comparison
 from mlpfit.orchestration.entries import (
@@ -17,7 +18,6 @@ from mlpfit.orchestration.entries import (
     searcher_entries,
     topology_entry,
 )
-from mlpfit.orchestration.fitting import Fit
 from mlpfit.orchestration.folder import Manifest, claim, default_folder
 from mlpfit.orchestration.journal import Journal
 from mlpfit.orchestration.options import Running

@@ -44,7 +44,7 @@ class Study:
         )
         self.journal = Journal()
         self.used: dict[Candidate, Trial] = {}  # what searches asked for, unlike guesses ahead
-        self.watchers: list[Callable[[Trial], None]] = []  # told of each of those, and of refits
+        self.watchers: list[Callable[[Trial], None]] = []  # told of each of those, once
         self._guessed_members: dict[int, list[Candidate]] = {}
         self._deadline = time.monotonic() + (settings.running.time_limit or math.inf)
 

@@ -12,7 +12,7 @@ from mlpfit import TopologySearchClassifier, TopologySearchRegressor
 from mlpfit.errors import InputError
 
 SMALL = {"l1": "2:4", "l2": 0, "budget": 3}
-TINY = {"l1": 3, "l2": 0, "options": {"folds": 2, "steps": 12}}
+TINY = {"l1": 3, "l2": 0, "options": {"steps": 12}}
 
 
 @parametrize_with_checks([TopologySearchRegressor(**TINY), TopologySearchClassifier(**TINY)])

@@ -6,9 +6,9 @@ from typing import TypeAlias
 import pandas as pd
 
 from mlpfit.models.tables.table import Table
+from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration, Row
 from mlpfit.orchestration.comparison import Comparison
-from mlpfit.orchestration.fitting import Fit
 from mlpfit.orchestration.session import Result
 from mlpfit.orchestration.study import Study
 from mlpfit.report import accuracy, influence, methods, searches, surfaces

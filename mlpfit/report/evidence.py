@@ -10,7 +10,7 @@ import pandas as pd
 from mlpfit.models.columns import Category, Number, encode
 from mlpfit.models.metrics import score, truth_of
 from mlpfit.models.model import Model, Network
-from mlpfit.orchestration.fitting import Fit
+from mlpfit.orchestration.answer import Fit
 
 MOST_ROWS = 2000
 SHUFFLED_ROWS = 30_000  # predictions for all inputs together, which bounds the time taken

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from mlpfit.models.columns import Category
 from mlpfit.models.metrics import LABELS
-from mlpfit.orchestration.fitting import Fit
+from mlpfit.orchestration.answer import Fit
 from mlpfit.report.drawing import COLOURS, INK, MOST_TARGETS, Exhibit, legend, panels, short
 from mlpfit.report.evidence import MOST_LEVELS, HeldOut, Importance, Response, responses
 

@@ -6,9 +6,9 @@ from importlib.metadata import version
 import numpy as np
 
 from mlpfit.models.model import COVERAGE
+from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration
 from mlpfit.orchestration.comparison import SIGNIFICANCE, Comparison
-from mlpfit.orchestration.fitting import Fit
 from mlpfit.orchestration.options import Fitting
 from mlpfit.orchestration.study import Study
 from mlpfit.space import Space

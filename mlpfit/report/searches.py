@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration
 from mlpfit.orchestration.comparison import Comparison
-from mlpfit.orchestration.fitting import Fit
 from mlpfit.report.drawing import BLUE, GREY, INK, ORANGE, Exhibit, legend, panels
 
 TRAINED = "topologies trained"

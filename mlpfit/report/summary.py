@@ -5,9 +5,9 @@ import math
 import pandas as pd
 
 from mlpfit.models.metrics import LABELS
+from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration
 from mlpfit.orchestration.comparison import Comparison
-from mlpfit.orchestration.fitting import Fit
 
 Parts = list[str | pd.DataFrame]
 WIDEST_CONFUSION = 8  # classes; the report draws the matrix for any number

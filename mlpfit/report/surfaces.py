@@ -14,8 +14,8 @@ from matplotlib.image import AxesImage
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
+from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.comparison import Comparison, Surface
-from mlpfit.orchestration.fitting import Fit
 from mlpfit.report.drawing import INK, ORANGE, ROUND, Exhibit, legend, panels
 from mlpfit.searchers.engine import Search
 from mlpfit.space import Candidate
