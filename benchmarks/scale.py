@@ -100,12 +100,12 @@ def main():
         busy("comparison", 32, *run(given.data, Comparing, sleep=3.0, jobs=32, **grid))
     if "many" in given.parts:
         grid = {"l1": "1:100", "l2": "0:49", "budget": 5000, "searcher": "random"}
-        _, _, ends, _, costs = run(given.data, Fitting, sleep=0.0, jobs=2, **grid)
-        # The last thousand includes waiting for MLflow to catch up, and shutting down.
+        _, _, ends, _, costs = run(given.data, Fitting, sleep=0.06, jobs=2, **grid)
+        # The sleep lets MLflow keep up, so that each thousand bears its own tracking.
         per_thousand = ", ".join(f"{cost:.0f}" for cost in np.diff(costs[::1000]))
         print(f"driver CPU for each trial, by thousands: {per_thousand} ms")
         mean, rate = (costs[-1] - costs[0]) / 5, len(ends) / np.ptp(ends)
-        print(f"in all {mean:.0f} ms; {rate:.0f} trials a second")
+        print(f"with shutting down {mean:.0f} ms, at {rate:.0f} trials a second")
 
 
 if __name__ == "__main__":

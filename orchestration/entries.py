@@ -19,7 +19,7 @@ from mlpfit.orchestration.options import Comparing
 from mlpfit.orchestration.pyfunc import log_model
 from mlpfit.orchestration.tracker import Entry
 
-CURVE_POINTS = 16
+CURVE_POINTS = 14
 
 
 def opening_entry(manifest: Manifest, folder: Path) -> Entry:

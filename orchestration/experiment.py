@@ -11,6 +11,7 @@ from unittest.mock import patch
 import ray
 from ray import tune
 from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
 
 from mlpfit.models.problem import Problem
 from mlpfit.orchestration.dispatcher import Dispatcher
@@ -66,6 +67,13 @@ class Supervisor(tune.Callback):
                     ray.kill(trial.temporary_state.ray_actor)
 
 
+class InOrder(FIFOScheduler):
+    """Tune starts pending trials in order anyway. Its default looks through all that ever ran."""
+
+    def choose_trial_to_run(self, tune_controller: Any) -> None:
+        return None
+
+
 class WhenDone(tune.Stopper):
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
@@ -93,6 +101,7 @@ def run_experiment(plan: Plan[T], demand: Demand, problem: Problem, running: Run
             tune.with_parameters(Worker, problem=problem),
             tune_config=tune.TuneConfig(
                 search_alg=dispatcher,
+                scheduler=InOrder(),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,

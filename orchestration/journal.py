@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, replace
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -29,7 +28,7 @@ class Journal:
         if self._folder:
             # The line comes last, so whatever it promises is there.
             np.savez(arrays_path(self._folder, trial.job), allow_pickle=False, **trial.arrays)
-            fields = asdict(replace(trial, arrays={}))
+            fields = vars(trial) | {"outcome": vars(trial.outcome), "arrays": {}}
             with (self._folder / "journal.jsonl").open("a", encoding="utf-8") as lines:
                 lines.write(json.dumps(fields) + "\n")
         self._keep(trial)

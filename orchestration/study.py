@@ -68,7 +68,7 @@ class Study:
 
     def explore(self, searches: Sequence[Search], ends_with_model: bool = True) -> Plan[None]:
         """Advance all the searches together, until each has stopped or the time is up."""
-        waiting = {search: self._advance(search, {}) for search in searches}
+        waiting = {search: self._advance(search) for search in searches}
 
         def likely() -> Iterator[Job]:
             guesses = zip_longest(*(search.likely() for search in searches))
@@ -83,8 +83,9 @@ class Study:
                 needed |= jobs
             trials = yield from self._train(Demand(list(needed.values()), likely))
             for search, jobs in waiting.items():
-                if any(trial.candidate in jobs for trial in trials):
-                    waiting[search] = self._advance(search, jobs)
+                self._use(trial.candidate for trial in trials if jobs.pop(trial.candidate, None))
+                if not jobs and not search.stop:
+                    waiting[search] = self._advance(search)
         for search in searches:
             search.cut_short(self.journal.outcomes)
         if all(trial.outcome.failed for trial in self.used.values()):
@@ -118,15 +119,18 @@ class Study:
             self.journal.add(trial)
         return trials
 
-    def _advance(self, search: Search, waited: dict[Candidate, Job]) -> dict[Candidate, Job]:
+    def _advance(self, search: Search) -> dict[Candidate, Job]:
         known, before = self.journal.outcomes, len(search.seen)
         missing = search.advance(known)
-        for candidate in chain(islice(search.seen, before, None), search.asked):
-            if candidate in known and candidate not in self.used:
+        self._use(chain(islice(search.seen, before, None), filter(known.get, search.asked)))
+        return {candidate: Job(candidate) for candidate in missing}
+
+    def _use(self, candidates: Iterable[Candidate]) -> None:
+        for candidate in candidates:
+            if candidate not in self.used:
                 self.used[candidate] = self.journal[candidate]
                 for watcher in self.watchers:
                     watcher(self.used[candidate])
-        return {candidate: waited.get(candidate) or Job(candidate) for candidate in missing}
 
     def _likely_refits(self) -> Iterator[Job]:
         if self.problem.needs_refit:

@@ -82,7 +82,7 @@ def test_mlflow_has_the_study_its_topologies_and_its_searcher(result, home):
         assert child.data.tags["mlflow.parentRunId"] == study.info.run_id
         assert child.data.metrics["rmse"] == losses[l1, l2]
         assert {"mae_std", "rae", "r", "r2_std", "seconds"} < set(child.data.metrics)
-        assert len(client.get_metric_history(child.info.run_id, "training_error")) > 10
+        assert len(client.get_metric_history(child.info.run_id, "training_error")) >= 10
         [stored] = Path(child.info.artifact_uri.removeprefix("file://")).iterdir()
         assert np.load(stored)["weights"].shape == (5, int(child.data.params["weights"]))
     curve = client.get_metric_history(searcher.info.run_id, "best_so_far")
