@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from contextlib import chdir
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -124,18 +125,18 @@ def main():
     given = parser.parse_args()
     parts = [part for part in (commands, methods) if part.__name__ in given.parts]
     print("--help:", measure(*MLPFIT, "--help"))
-    for name in given.tables or tables(given.data):
-        with TemporaryDirectory() as folder, chdir(folder):
-            rows, count = tables(given.data)[name]()
-            rows.to_csv("rows.csv", index=False)
-            for part in parts:
-                for what, figures in part(rows, count):
-                    print(f"{name}, {what}: {figures}", flush=True)
-    if "methods" in given.parts:
-        searchers()
+    # Training in this process comes last, as a child's peak memory counts its parent's too.
     if "rows" in given.parts:
         with TemporaryDirectory() as folder, chdir(folder):
             growth()
+    for part, name in product(parts, given.tables or tables(given.data)):
+        with TemporaryDirectory() as folder, chdir(folder):
+            rows, count = tables(given.data)[name]()
+            rows.to_csv("rows.csv", index=False)
+            for what, figures in part(rows, count):
+                print(f"{name}, {what}: {figures}", flush=True)
+    if "methods" in given.parts:
+        searchers()
 
 
 if __name__ == "__main__":

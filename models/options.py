@@ -53,7 +53,7 @@ class Training:
     upper: tuple[float, ...] = option((), "predictions stay below this; one, or one a target")
 
     def __post_init__(self) -> None:
-        require(self.steps is None or self.steps >= 1, "--steps must be at least 1")
+        require(self.steps is None or 1 <= self.steps <= 10**6, "--steps must be 1 to a million")
         require(1 <= self.restarts <= 100, "--restarts must be between 1 and 100")
         require(self.min_change >= 0, "--min-change must be at least 0")
         require(self.min_error >= 0, "--min-error must be at least 0")

@@ -28,22 +28,24 @@ def train(
     noise_tests: Sequence["NoiseTest"] = (),
 ) -> Trained:
     """A network that has stopped keeps its weights, so its batch mates cannot affect it."""
-    weights, error, curve = start.weights, start.error, []
+    weights, error = start.weights, start.error
+    # Made once: small tensors that outlive each step would fragment memory by the gigabyte.
+    curve = error.new_empty(len(error), steps)
     running = torch.ones_like(error, dtype=torch.bool)
     observations = objective.observations
-    for point in islice(descent, steps):
+    for step, point in enumerate(islice(descent, steps)):
         change = (point.weights - weights).norm(dim=1) / weights.norm(dim=1)
         weights = torch.where(running[:, None], point.weights, weights)
         error = torch.where(running, point.error, error)
-        curve.append((error / observations).sqrt())
+        curve[:, step] = (error / observations).sqrt()
 
         settled = (change > 0) & (change < stops.min_change)  # a refused step changes nothing
-        running &= ~settled & error.isfinite() & (curve[-1] >= stops.min_error)
+        running &= ~settled & error.isfinite() & (curve[:, step] >= stops.min_error)
         if stops.snrf_stop:
             running &= signal_left(objective, point, noise_tests) > 1
         if not running.any():
             break
-    return Trained(weights, torch.stack(curve, 1))
+    return Trained(weights, curve[:, : step + 1])
 
 
 def signal_left(objective: Objective, point: Point, noise_tests: Sequence["NoiseTest"]) -> Tensor:
