@@ -56,7 +56,7 @@ class Store:
         command = [sys.executable, "-P", "-m", "mlflow", "server", *options, "--workers", "1"]
         lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONSAFEPATH": "1"}
         os.execve(
-            sys.executable, [*command, "--uvicorn-opts=--log-level warning"], os.environ | lean
+            sys.executable, [*command, "--uvicorn-opts=--log-level critical"], os.environ | lean
         )
 
 

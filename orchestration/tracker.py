@@ -124,10 +124,11 @@ class _Writer:
         points = [(name, value, entry.step) for name, value in entry.metrics.items()]
         for name, curve in entry.curves.items():
             points += [(name, value, step) for step, value in curve.items()]
-        moment = int(self._manifest.created * 1000)  # MLflow drops a point that it has already
+        # Made-up times: MLflow drops a point that it has already, and some charts plot by time.
+        began = int(self._manifest.created) * 1000
         self._client.log_batch(
             run.run_id,
-            [Metric(name, y, moment, step) for name, y, step in points if math.isfinite(y)],
+            [Metric(name, y, began + 1000 * at, at) for name, y, at in points if math.isfinite(y)],
             [Param(name, str(value)) for name, value in entry.params.items()],
             [RunTag(*tag) for tag in tags.items()],
         )
