@@ -108,8 +108,8 @@ def _searcher_entry(name: str, standing: Standing) -> Entry:
 
 def _thinned(curve: Sequence[float]) -> dict[int, float]:
     """Steps at even ratios, as most happens early and MLflow is slow to store each point."""
-    steps = np.geomspace(1, len(curve), CURVE_POINTS).round().astype(int) if curve else []
-    return {int(step): curve[step - 1] for step in steps}
+    steps = {round(len(curve) ** share) for share in np.linspace(0, 1, CURVE_POINTS)}
+    return {step: value for step, value in enumerate(curve, 1) if step in steps}
 
 
 def _flat(scores: Scores, prefix: str = "", suffix: str = "") -> dict[str, float]:
