@@ -4,8 +4,7 @@ import gc
 import logging
 import re
 import warnings
-from collections.abc import Callable
-from functools import cached_property
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
@@ -15,7 +14,7 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 
-from mlpfit.models.problem import Job, Problem
+from mlpfit.models.problem import Problem
 from mlpfit.orchestration.dispatcher import Dispatcher
 from mlpfit.orchestration.options import Running
 from mlpfit.orchestration.plan import Demand, Plan, T
@@ -39,16 +38,10 @@ class Worker(tune.Trainable):
         return tune.PlacementGroupFactory([{RESOURCES[config["device"]]: 1}])
 
     def setup(self, config: dict[str, Any], problem: Problem) -> None:  # type: ignore[override]
-        self._problem = problem
-
-    @cached_property
-    def _evaluate(self) -> Callable[[list[Job]], list[Any]]:
-        """Made in the first step, since Tune would lose the cause of an error in `setup`."""
         gc.disable()  # importing torch makes a great many objects, and none of them is garbage
-        evaluate = self._problem.evaluator(self.config["device"])
+        self._evaluate = problem.evaluator(config["device"])
         gc.freeze()
         gc.enable()
-        return evaluate
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -64,8 +57,9 @@ class Supervisor(tune.Callback):
         self._dispatcher = dispatcher
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        causes = re.findall(r"^\w+Error: .*", str(trial.get_error()), re.MULTILINE)
-        cause = causes[-1] if causes else "it was killed, or could not start"
+        trace = Path(trial.error_file).read_text() if trial.error_file else ""
+        causes = re.findall(r"^\w+Error: .*", trace, re.MULTILINE)
+        cause = causes[-1] if causes else "killed, perhaps for lack of memory"
         self._dispatcher.lost(trial.trial_id, f"the worker kept failing ({cause})")
 
     def on_step_end(self, iteration: int, trials: list[Trial], **_: Any) -> None:
