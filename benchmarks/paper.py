@@ -23,8 +23,8 @@ PAPER = {  # its metric, best cell and result
     "example:no_step_back": ("rae", "18:20", 3.307),
     "example:q_learning": ("rae", "19:18", 5.412),
     "concrete": ("rmse", "17:18", 1.891),
-    "power_plant": ("rmse", "20:20", 3.385),
     "wine_red": ("mae", "20:20", 0.2395),
+    "power_plant": ("rmse", "20:20", 3.385),
 }
 
 
