@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from mlpfit.models.folds import Folds
@@ -21,10 +22,11 @@ from mlpfit.models.splits import Split
 from mlpfit.models.trainers.catalogue import Trainer
 from mlpfit.models.trainers.tuning import Tuning
 from mlpfit.models.training import signal_left, train
+from mlpfit.space import Candidate
 
 PADDING = 5  # topologies that train together have their widths rounded up to a multiple of this
 FIRST_DECAY = 0.3  # until the data have set it
-CPU_MEMORY = 2**29
+CPU_MEMORY = 2**26  # beyond it, a batch falls out of the cache and gets slower
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Start:
     job: Job
     fold: int
     weights: np.ndarray
-    decay: float | None = None
+    decay: np.ndarray | None = None
 
 
 class Evaluator:
@@ -96,12 +98,16 @@ class Evaluator:
         # Padding units start at zero and stay there, as every gradient that reaches them is zero.
         places = [self.problem.shape(start.job.candidate).places_in(shape) for start in batch]
         weights = np.zeros((len(batch), shape.weight_count), np.float32)
-        for row, start, place in zip(weights, batch, places, strict=True):
-            row[place] = start.weights
+        decays = np.empty_like(weights)
+        for at, (start, place) in enumerate(zip(batch, places, strict=True)):
+            weights[at, place] = start.weights
+            decays[at] = _first_decay(start.job.candidate, trainer)
+            if start.decay is not None:
+                decays[at, place] = start.decay
 
         training, fold_of = self.problem.training, [start.fold for start in batch]
         objective = folds.objective(shape, fold_of)
-        tuning = self._tuning(batch, trainer, objective.observations.tolist())
+        tuning = self._tuning(batch, decays, objective.observations.tolist())
         first = objective.at(torch.from_numpy(weights).to(self.device))
         steps = training.steps or self._steps(batch[0].job, trainer)
         measured = self.problem.measure_signal or training.snrf_stop
@@ -116,7 +122,7 @@ class Evaluator:
             Fitted(
                 start.fold,
                 weights[at, places[at]],
-                decays[at],
+                decays[at, places[at]],
                 curves[at],
                 outputs[at],
                 None if signals is None else float(signals[at]),
@@ -124,18 +130,18 @@ class Evaluator:
             for at, start in enumerate(batch)
         ]
 
-    def _tuning(self, batch: list[Start], trainer: Trainer, observations: list[int]) -> Tuning:
-        settings = []
-        for start, count in zip(batch, observations, strict=True):
-            given = start.job.candidate
-            decay = (start.decay or FIRST_DECAY) * trainer.adapts_decay
-            if "decay" in given:
-                decay = 10 ** (given["decay"] / 20 - 3) if given["decay"] else 0
-            settings.append((decay, given.get("rate", 0.1 / count), given.get("momentum", 0.8)))
-        decays, rates, momenta = torch.tensor(settings, dtype=torch.float32, device=self.device).T
-        job = batch[0].job
-        refining = job.refit or not self.problem.needs_refit
-        return Tuning(decays, "decay" not in job.candidate, rates, momenta, refining)
+    def _tuning(self, batch: list[Start], decays: np.ndarray, observations: list[int]) -> Tuning:
+        def tensor(values: ArrayLike) -> torch.Tensor:
+            return torch.tensor(values, dtype=torch.float32, device=self.device)
+
+        job, given = batch[0].job, [start.job.candidate for start in batch]
+        return Tuning(
+            tensor(decays),
+            adapt_decay="decay" not in job.candidate,
+            rate=tensor([g.get("rate", 0.1 / n) for g, n in zip(given, observations, strict=True)]),
+            momentum=tensor([g.get("momentum", 0.8) for g in given]),
+            refining=job.refit or not self.problem.needs_refit,
+        )
 
     def _steps(self, job: Job, trainer: Trainer) -> int:
         further = trainer.refining_steps(len(self.problem.inputs))
@@ -147,7 +153,8 @@ class Evaluator:
 
     def _batch_size(self, shape: Shape, folds: Folds, trainer: Trainer) -> int:
         """How many networks fit in memory at once."""
-        floats = 10 * sum(shape.sizes) * folds.rows + trainer.workspace(shape.weight_count)
+        inputs, *units = shape.sizes
+        floats = (2 * inputs + 10 * sum(units)) * folds.rows + trainer.workspace(shape.weight_count)
         free = CPU_MEMORY if self.device == "cpu" else torch.cuda.mem_get_info()[0] // 2
         return max(free // (4 * floats), 1)
 
@@ -170,3 +177,9 @@ class Evaluator:
     def _all_rows(self) -> Folds:
         rows = np.arange(len(self.problem.inputs))
         return Folds(self.problem, [Split(rows, rows[:0])], self.device)
+
+
+def _first_decay(candidate: Candidate, trainer: Trainer) -> float:
+    if "decay" not in candidate:
+        return FIRST_DECAY * trainer.adapts_decay
+    return 10 ** (candidate["decay"] / 20 - 3) if candidate["decay"] else 0

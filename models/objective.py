@@ -1,6 +1,7 @@
 """The training error of a batch of networks, each on its own rows, and its derivatives.
 
-Tensors are [network, unit, row]. Derivatives are those of half the error.
+Tensors are [network, unit, row], and weights and their decays [network, weight]. Derivatives
+are those of half the error.
 """
 
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ class Point(NamedTuple):
     error: Tensor
 
     def cost(self, decay: Tensor) -> Tensor:
-        return self.error + decay * dot(self.weights, self.weights)
+        return self.error + dot(decay * self.weights, self.weights)
 
     def where(self, taken: Tensor, other: "Point") -> "Point":
         """This point for the networks that take it, and the other for the rest."""
@@ -56,7 +57,8 @@ class Squares:
         return _units(outputs) * self._steepness(outputs, gain)
 
     def noise(self, error: Tensor, freedom: Tensor) -> Tensor:
-        return error / freedom.clamp(min=1)
+        """The variance of the targets around the truth."""
+        return error / freedom
 
     def _steepness(self, outputs: Tensor, gain: Tensor) -> Tensor:
         if self.link == "positive":
@@ -104,7 +106,7 @@ class Objective:
         parts = []
         for signal, delta in zip(point.signals, self.deltas(point, point.slope), strict=True):
             parts += [(delta @ signal.mT).flatten(1), delta.sum(2)]
-        return torch.cat(parts, 1).addcmul_(decay[:, None], point.weights)
+        return torch.cat(parts, 1).addcmul_(decay, point.weights)
 
     def deltas(self, point: Point, slope: Tensor) -> list[Tensor]:
         """Back-propagation: a slope by the outputs becomes one by each layer's weighted sums."""
@@ -113,11 +115,6 @@ class Objective:
         for (matrix, _), signal in zip(layers[:0:-1], point.signals[:0:-1], strict=True):
             deltas.insert(0, torch.ops.aten.tanh_backward(matrix.mT @ deltas[0], signal))
         return deltas
-
-    def evidence_decay(self, point: Point, effective_weights: Tensor) -> Tensor:
-        """MacKay's decay: the noise's variance over the variance of the weights in use."""
-        noise = self.head.noise(point.error, self.observations - effective_weights)
-        return noise * (effective_weights + 0.5) / (dot(point.weights, point.weights) + 0.01)
 
     def on_rows(self, point: Point, rows: Tensor, factor: Tensor) -> tuple[Self, Point]:
         """This objective and point on each network's chosen rows, which count factor² times."""

@@ -40,7 +40,7 @@ class Training:
 
     metric: Metric | None = option(None, "the objective (default: rmse, or log_loss for classes)")
     trainer: str = option(
-        "auto", "lm, lbfgs, scg or momentum; auto is lm, or lbfgs for classes and wide tables"
+        "auto", "lm, lbfgs, scg or momentum; auto is lm, or lbfgs where that is as good"
     )
     steps: int | None = option(None, "the most training steps (default: set by the trainer)")
     restarts: int = option(1, "random starts in each fold; the lowest training error is kept")

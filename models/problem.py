@@ -43,7 +43,7 @@ class Trial:
     spreads: Scores = field(default_factory=dict)  # their standard deviation over folds
     standard_error: float = 0  # of the loss
     curve: list[float] = field(default_factory=list)  # training error by step, in scaled units
-    # weights [network, weight], decays [network], validation predictions [row, output], and rows
+    # weights and decays [network, weight], validation predictions [row, output], and rows
     arrays: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
@@ -152,7 +152,8 @@ class Problem:
         return Shape((inputs, *filter(None, (candidate["l1"], candidate["l2"])), outputs))
 
     def trainer(self, candidate: Candidate) -> Trainer:
-        return trainer_for(self.training.trainer, self.shape(candidate), self.has_classes)
+        shape, rows = self.shape(candidate), len(self.inputs)
+        return trainer_for(self.training.trainer, shape, rows, self.has_classes)
 
     def evaluator(self, device: str) -> Callable[[list[Job]], list[Trial]]:
         from mlpfit.models.evaluator import Evaluator  # only who trains loads torch

@@ -21,7 +21,7 @@ class Fitted:
 
     fold: int
     weights: np.ndarray
-    decay: float
+    decay: np.ndarray
     curve: np.ndarray
     held_outputs: np.ndarray  # [output, row], padded
     signal: float | None
@@ -46,7 +46,7 @@ def trial_of(problem: Problem, job: Job, folds: "Folds", networks: list[Fitted])
     outcome = Outcome(float(curve[-1]), len(kept[0].weights), measures)
     arrays = {
         "weights": np.stack([network.weights for network in kept]),
-        "decays": np.array([network.decay for network in kept]),
+        "decays": np.stack([network.decay for network in kept]),
     }
     trial = Trial(job.candidate, job.refit, outcome, curve=curve.tolist(), arrays=arrays)
     if job.refit:

@@ -16,7 +16,7 @@ from mlpfit.errors import InputError
 from mlpfit.options import flag, require
 from mlpfit.storage import json_of, write
 
-VERSION = 1
+VERSION = 2  # version 1 stored one decay a network, which a refit spreads over its weights
 MANIFEST, LOCK = "study.json", ".lock"
 FREE_TO_CHANGE = {"budget", "time_limit", "jobs", "device", "address", "out", "resume"}
 

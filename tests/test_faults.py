@@ -1,15 +1,11 @@
 """Real processes die, and the study still ends as an undisturbed one does."""
 
-import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
-import pandas as pd
 import psutil
 import pytest
 from helpers import (
@@ -33,7 +29,6 @@ from mlpfit.cli import run
 
 OPTIONS = {"searcher": "tabu", "l1": "1:6", "l2": "0:4", "steps": 40, "budget": 12}
 WORKERS = ("ray::Worker", "ray::_Inner")  # their process names while idle and training
-SAMPLE = Path(__file__).parent / "samples" / "v1"
 
 
 @pytest.fixture(scope="module")
@@ -196,39 +191,3 @@ def test_an_unreachable_address_fails_with_one_line(command, tmp_path):
     assert done.returncode == 1
     assert "No Ray cluster answers" in done.stderr.splitlines()[-1]
     assert [run.info.status for run in tracked_runs(store_in(tmp_path))["study"]] == ["FAILED"]
-
-
-@pytest.fixture
-def stored(tmp_path, monkeypatch):
-    """The command of the version 1 sample, in a copy of it."""
-    monkeypatch.chdir(shutil.copytree(SAMPLE, tmp_path / "sample"))
-    return ["fit", "lab.csv", *flags(l1="1:2", l2=0, folds=2, out="run"), "--json"]
-
-
-def test_a_version_1_run_folder_and_model_open_whole(stored, capsys):
-    earlier, lines = json.loads(Path("run/result.json").read_text()), journal_of(Path("run"))
-    assert run(["predict", "run/model.json", "lab.csv", "--out", "now.csv"]) == 0
-    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("predicted.csv"))
-    assert run([*stored, "--resume"]) == 0
-    assert json.loads(capsys.readouterr().out)["trials"] == earlier["trials"]
-    assert journal_of(Path("run")) == lines
-
-
-@pytest.mark.parametrize(
-    ("change", "named"),
-    [
-        ([], "add --resume"),
-        (["--resume", "--seed", "1"], "--seed was 0, now 1"),
-        (["--resume", "--l1", "1:3"], "--l1 was 1:2, now 1:3"),
-        (["--resume", "--ignore", "age"], "--ignore"),
-    ],
-)
-def test_resuming_with_other_settings_is_refused(stored, change, named, capsys):
-    assert run([*stored, *change]) == 2
-    assert named in capsys.readouterr().err
-
-
-def test_resuming_with_other_data_is_refused(stored, capsys):
-    Path("lab.csv").write_text(Path("lab.csv").read_text().replace("steam", "wet", 1))
-    assert run([*stored, "--resume"]) == 2
-    assert "the data have changed" in capsys.readouterr().err

@@ -18,7 +18,8 @@ from mlpfit.models.objective import Objective, Softmax, Squares
 from mlpfit.models.shape import Shape
 from mlpfit.models.tables.examples import example_frame
 from mlpfit.models.trainers import curvature
-from mlpfit.models.trainers.catalogue import TRAINERS
+from mlpfit.models.trainers.catalogue import TRAINERS, trainer_for
+from mlpfit.models.trainers.kronecker import Kronecker
 from mlpfit.models.trainers.tuning import Tuning
 
 HEADS = [Squares("identity"), Squares("tanh"), Squares("positive"), Softmax()]
@@ -53,7 +54,7 @@ def half_error(objective, outputs):
 
 def descend(trainer, objective, weights, decay, steps, adapt=False):
     rate = 0.1 / objective.observations.double()
-    tuning = Tuning(torch.tensor([decay]).double(), adapt, rate, torch.tensor([0.9]))
+    tuning = Tuning(torch.full_like(weights, decay), adapt, rate, torch.tensor([0.9]))
     *_, last = islice(TRAINERS[trainer].load()(objective, objective.at(weights), tuning), steps)
     return last, tuning
 
@@ -99,7 +100,7 @@ def test_curvature_is_autograd_s_gauss_newton_matrix(problem):
 def test_sampled_curvature_is_unbiased():
     objective, weights = random_problem((3, 4, 2), HEADS[0], rows=600)
     point = objective.at(weights)
-    exact = curvature.curvature(objective, point, 600, 1)
+    exact = curvature.curvature(objective, point, 1200, 1)
     samples = torch.cat([curvature.curvature(objective, point, 100, step) for step in range(200)])
     assert (samples[0] - exact).norm() > 0.02 * exact.norm() > (samples.mean(0) - exact).norm()
 
@@ -144,7 +145,35 @@ def test_the_decay_settles_on_the_noise_variance_over_the_weight_variance(traine
     true = rng.normal(0, 0.5, 100)
     objective.y[0, 0] = torch.tensor(true @ objective.x[0].numpy() + rng.normal(0, 2, 1500))
     _, tuning = descend(trainer, objective, weights, 0.3, 60, adapt=True)
-    assert tuning.decay.item() == pytest.approx(2**2 / np.mean(true**2), rel=0.15)
+    inflation = (1500 / 1400) ** 2
+    expected = inflation * 2**2 / np.mean(true**2)
+    assert tuning.decay[0, -1].item() == pytest.approx(expected, rel=0.25)
+    of_input, strong = tuning.decay[0, :-1].numpy(), abs(true) > 0.5
+    np.testing.assert_allclose(np.median((of_input * true**2)[strong]), inflation * 2**2, rtol=0.15)
+
+
+@pytest.mark.parametrize("trainer", ["lm", "lbfgs"])
+def test_inputs_that_carry_only_noise_are_silenced(trainer):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(400, 24))).add_prefix("x")
+    rows["y"] = np.sin(2 * rows.x0) + rows.x1 * np.tanh(rows.x2) + rng.normal(0, 0.1, 400)
+    problem = study_of(rows, trainer=trainer).problem
+    evaluate = problem.evaluator("cpu")
+    [trial] = evaluate([job(8)])
+    [(first_layer, _), _] = problem.shape(trial.candidate).layers(trial.arrays["weights"])
+    sizes = np.linalg.norm(first_layer, axis=1).mean(axis=0)
+    assert sizes[3:].max() < 0.2 * sizes[:3].min()
+    for degree in (40, 60, 80):  # one decay for all weights
+        assert trial.outcome.loss < 0.8 * evaluate([job(8, decay=degree)])[0].outcome.loss
+
+
+def test_the_kronecker_likeness_is_exact_for_a_linear_model():
+    objective, weights = random_problem((4, 1), HEADS[0])
+    decay = torch.tensor([[1, 30, 2, 0.5, 4]], dtype=torch.float64)
+    design = np.c_[objective.x[0].T, np.ones(30)]
+    shares = np.linalg.solve(design.T @ design + np.diag(decay[0]), design.T @ design).diagonal()
+    found = Kronecker(objective, objective.at(weights), decay).effective_weights()
+    np.testing.assert_allclose(found[0], shares / (1 + shares.sum() / 30))
 
 
 @every_trainer
@@ -188,10 +217,21 @@ def test_a_batch_halves_until_it_fits_in_memory(lab, monkeypatch, room):
         assert trial.outcome.loss == (pytest.approx(whole.outcome.loss, 1e-3) if room else np.inf)
 
 
-def test_wide_tables_and_classes_switch_to_lbfgs(lab):
-    wide = study_of(pd.DataFrame(np.random.default_rng(0).normal(size=(50, 101)))).problem
-    assert wide.trainer(job(4).candidate) == TRAINERS["lm"]
-    assert wide.trainer(job(20).candidate) == TRAINERS["lbfgs"]
+@pytest.mark.parametrize(
+    ("sizes", "rows", "trainer"),
+    [
+        ((8, 20, 20, 2), 50_000, "lm"),
+        ((8, 20, 20, 5), 500, "lm"),
+        ((8, 20, 20, 5), 1500, "lbfgs"),
+        ((8, 40, 40, 1), 500, "lbfgs"),
+        ((100, 2, 1), 500, "lbfgs"),
+    ],
+)
+def test_auto_keeps_lm_for_few_inputs_weights_and_targets(sizes, rows, trainer):
+    assert trainer_for("auto", Shape(sizes), rows, has_classes=False) == TRAINERS[trainer]
+
+
+def test_classes_train_with_lbfgs(lab):
     classes = study_of(lab[["age", "strength", "curing"]]).problem
     assert classes.trainer(job(4).candidate) == TRAINERS["lbfgs"]
 

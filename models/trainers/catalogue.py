@@ -7,7 +7,7 @@ from typing import Any
 
 from mlpfit.models.shape import Shape
 
-LM_WEIGHT_LIMIT = 1000  # for one target; each further one costs as much again
+LM_INPUTS, LM_WEIGHTS = 25, 1000
 CURVATURE_ROWS = 2000  # a longer table's curvature comes from a sample of this size
 REFINING_CURVATURE_ROWS = 4000
 
@@ -36,15 +36,17 @@ TRAINERS = {
     "lm": Trainer(
         "levenberg_marquardt", "Levenberg-Marquardt", 24, adapts_decay=True, factorises=True
     ),
-    "lbfgs": Trainer("lbfgs", "L-BFGS", 200, adapts_decay=True),
+    "lbfgs": Trainer("lbfgs", "L-BFGS", 100, adapts_decay=True),
     "scg": Trainer("scaled_conjugate_gradients", "scaled conjugate gradients", 200),
     "momentum": Trainer("momentum", "back-propagation with momentum", 1000),
 }
 
 
-def trainer_for(name: str, shape: Shape, has_classes: bool) -> Trainer:
-    """Exact curvature pays for tight numeric fits, while it is cheap."""
+def trainer_for(name: str, shape: Shape, rows: int, has_classes: bool) -> Trainer:
+    """Exact curvature pays for tight numeric fits, while it is cheap and its sample is telling."""
     if name == "auto":
-        cheap = shape.weight_count**2 * shape.sizes[-1] <= LM_WEIGHT_LIMIT**2
-        name = "lm" if cheap and not has_classes else "lbfgs"
+        inputs, *_, outputs = shape.sizes
+        cheap = inputs <= LM_INPUTS and shape.weight_count <= LM_WEIGHTS
+        telling = outputs <= 2 or rows * outputs <= REFINING_CURVATURE_ROWS
+        name = "lm" if cheap and telling and not has_classes else "lbfgs"
     return TRAINERS[name]

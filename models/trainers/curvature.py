@@ -16,11 +16,16 @@ def in_one_piece(batch: Tensor) -> bool:
 
 def curvature(objective: Objective, point: Point, most_rows: int, step: int) -> Tensor:
     """The upper triangle of each network's JᵀJ; on a long table, from a sample of its rows."""
-    if objective.x.shape[2] > most_rows:
+    _, outputs, rows = point.outputs.shape
+    if rows * outputs > most_rows:
         objective, point = _sampled(objective, point, most_rows, offset=step * GOLDEN % 1)
+    roots = objective.head.roots(point.outputs, objective.gain)
+    if rows * outputs > most_rows:  # each row drawn speaks for one output, in turn
+        turns = (torch.arange(most_rows, device=roots.device) + step) % outputs
+        roots = roots.take_along_dim(turns.view(1, 1, 1, -1), 0) * outputs**0.5
     networks, weights = point.weights.shape
     total = point.weights.new_zeros(networks, weights, weights)
-    for root in objective.head.roots(point.outputs, objective.gain):
+    for root in roots:
         deltas = objective.deltas(point, root)
         if in_one_piece(total):
             jacobian = _jacobian(point.signals, deltas, weights)
@@ -53,14 +58,14 @@ class Cholesky:
         half = torch.linalg.solve_triangular(self.lower, vectors[..., None], upper=False)
         return torch.linalg.solve_triangular(self.lower.mT, half, upper=True)[..., 0]
 
-    def inverse_trace(self) -> Tensor:
+    def inverse_diagonal(self) -> Tensor:
         if in_one_piece(self.lower):
             eye = torch.eye(self.lower.shape[1]).to(self.lower)
             inverses = torch.linalg.solve_triangular(self.lower, eye, upper=False)
-            return inverses.square().sum((1, 2))
+            return inverses.square().sum(1)
         trtri = get_lapack_funcs("trtri", [self.lower.numpy()])
         inverse_of = (torch.from_numpy(trtri(m, lower=1)[0].T) for m in self.lower.numpy())
-        return torch.stack([inverse.square_().sum() for inverse in inverse_of])
+        return torch.stack([inverse.square_().sum(1) for inverse in inverse_of])
 
 
 def _jacobian(signals: list[Tensor], deltas: list[Tensor], weights: int) -> Tensor:

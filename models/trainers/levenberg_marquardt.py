@@ -8,6 +8,7 @@ import torch
 from mlpfit.models.objective import Objective, Point, dot
 from mlpfit.models.trainers.catalogue import CURVATURE_ROWS, REFINING_CURVATURE_ROWS
 from mlpfit.models.trainers.curvature import Cholesky, curvature
+from mlpfit.models.trainers.evidence import evidence_decay
 from mlpfit.models.trainers.tuning import Tuning
 
 DAMPING_PER_OBSERVATION = 0.01
@@ -19,8 +20,9 @@ def levenberg_marquardt(objective: Objective, point: Point, tuning: Tuning) -> I
     damping = DAMPING_PER_OBSERVATION * objective.observations.to(point.error)
     for step in count(1):
         decay = tuning.decay
+        stiffness = decay + damping[:, None]
         matrices = curvature(objective, point, rows, step)
-        matrices.diagonal(dim1=1, dim2=2).add_((decay + damping)[:, None])
+        matrices.diagonal(dim1=1, dim2=2).add_(stiffness)
         factors = Cholesky(matrices)
         gradient = objective.gradient(point, decay)
         move = factors.solve(gradient)
@@ -29,7 +31,7 @@ def levenberg_marquardt(objective: Objective, point: Point, tuning: Tuning) -> I
         # The new residuals with the old Jacobian bend the step along a curved valley, for the
         # price of one more pass. That halves the number of factorisations needed.
         linearised = point._replace(slope=trial.slope)
-        pull = objective.gradient(linearised, decay) - (decay + damping)[:, None] * move
+        pull = objective.gradient(linearised, decay) - stiffness * move
         bent = objective.at(trial.weights - factors.solve(pull))
         trial = bent.where(bent.cost(decay) < trial.cost(decay), trial)
 
@@ -39,9 +41,9 @@ def levenberg_marquardt(objective: Objective, point: Point, tuning: Tuning) -> I
         point = trial.where(improved, point)
 
         if tuning.adapt_decay and step % EVIDENCE_EVERY == 0:
-            effective = move.shape[1] - (decay + damping) * factors.inverse_trace()
-            evidence = objective.evidence_decay(point, effective.clamp(min=0))
-            tuning.decay = torch.where(factors.succeeded, evidence, decay)
+            effective = 1 - stiffness * factors.inverse_diagonal()
+            evidence = evidence_decay(objective, point, effective.clamp(min=0))
+            tuning.decay = torch.where(factors.succeeded[:, None], evidence, decay)
         relief = (1 - (2 * gain_ratio - 1) ** 3).clamp(min=1 / 3)
         damping = (damping * torch.where(improved, relief, 3)).clamp(1e-9, 1e9)
         yield point

@@ -15,8 +15,8 @@ def scaled_conjugate_gradients(
 ) -> Iterator[Point]:
     decay = tuning.decay
     gradient = objective.gradient(point, decay)
-    direction, damping = -gradient, torch.ones_like(decay)
-    accepted, weights = torch.zeros_like(decay), point.weights.count_nonzero(1).clamp(min=1)
+    direction, damping = -gradient, torch.ones_like(point.error)
+    accepted, weights = torch.zeros_like(damping), point.weights.count_nonzero(1).clamp(min=1)
     while True:
         direction = torch.where(dot(direction, gradient)[:, None] < 0, direction, -gradient)
         slope, square = dot(direction, gradient), dot(direction, direction)

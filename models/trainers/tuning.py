@@ -7,7 +7,7 @@ from torch import Tensor
 
 @dataclass
 class Tuning:
-    """Each tensor has one value for each network."""
+    """Each tensor has one value for each network, and the decay one for each of its weights."""
 
     decay: Tensor
     adapt_decay: bool  # a trainer that can set the decay from the data then writes it here
