@@ -34,9 +34,9 @@ def run_here(plan: Plan[T], problem: Problem, device: str = "cpu") -> T:
 
 
 def run_on_ray(
-    plan: Plan[T], problem: Problem, running: Running, meanwhile: Callable[[T], object] = id
+    plan: Plan[T], problem: Problem, running: Running, meanwhile: Callable[[], object] = tuple
 ) -> T:
-    """Carry out a plan as Ray Tune trials. `meanwhile` gets the answer while Ray shuts down."""
+    """Carry out a plan as Ray Tune trials. `meanwhile` runs in a thread while the workers start."""
     try:
         demand = next(plan)
     except StopIteration as end:  # the journal had it all
@@ -44,6 +44,5 @@ def run_on_ray(
     with ThreadPoolExecutor(1) as background, ray_session(running.address, running.jobs):
         from mlpfit.orchestration.experiment import run_experiment
 
-        answer = run_experiment(plan, demand, problem, running)
-        background.submit(meanwhile, answer)
-    return answer
+        background.submit(meanwhile)
+        return run_experiment(plan, demand, problem, running)

@@ -25,6 +25,7 @@ LOCAL = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray on loopback
     "RAY_enable_worker_prestart": "0",  # Tune cannot use workers that were started ahead
     "RAY_prestart_worker_first_driver": "0",
+    "RAY_worker_niceness": "0",  # by default, any other busy program would starve the trials
 }
 
 

@@ -1,9 +1,10 @@
 """A study's surroundings: its run folder, its MLflow runs, and Ray."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from operator import methodcaller
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,6 +30,7 @@ from mlpfit.storage import json_of, write
 Result = Fit | Comparison | Calibration
 R = TypeVar("R", bound=Result)
 Reporter = Callable[[Result, Path], list[Path]]
+HEAD_START = 0.5  # seconds for Tune to ask for its workers
 INTERRUPT_PATIENCE = 1.0  # seconds to wait for MLflow after Ctrl-C
 
 
@@ -43,8 +45,7 @@ class Session:
         """Carry out the plan on Ray, and return its result with that result's summary."""
         study.journal = Journal(self.folder)
         study.watchers.append(lambda trial: self.tracker.add(topology_entry(trial, self.folder)))
-        # The summary's scores and baselines are cached, so it pays to ask for it early.
-        result = run_on_ray(plan, study.problem, study.settings.running, methodcaller("summary"))
+        result = run_on_ray(plan, study.problem, study.settings.running, self._get_ready)
         return result, self.finish(result, report)
 
     def finish(self, result: Result, report: Reporter) -> dict[str, Any]:
@@ -57,6 +58,13 @@ class Session:
         files = [self.folder / "result.json", *report(result, self.folder)]
         self.tracker.add(closing_entry(self.name, result, files, self.budget))
         return summary
+
+    def _get_ready(self) -> None:
+        """Slow imports, which any sooner would hold up Ray's start, and any later the answer."""
+        time.sleep(HEAD_START)
+        for library in ("sklearn.ensemble", "matplotlib.figure", "matplotlib.backends.backend_agg"):
+            import_module(library)
+        self.tracker.start()
 
     def _save(self, result: Result) -> dict[str, Path]:
         if isinstance(result, Calibration):

@@ -46,25 +46,30 @@ class Tracker:
         self.fault: Exception | None = None
         self._manifest, self._entries = manifest, [opening]
         self._abandoned: Entry | None = None
-        self._closing = threading.Event()
+        self._started, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
+
+    def start(self) -> None:
+        """Connect, and write the entries as they come."""
+        self._started.set()
 
     def add(self, entry: Entry) -> None:
         self._entries.append(entry)
 
-    def close(self) -> None:
+    def close(self, patience: float | None = None) -> None:
         """Wait until all is written, or until one more try has failed."""
         self._closing.set()
-        self._thread.join()
+        self.start()
+        self._thread.join(patience)
 
     def abandon(self, status: str, patience: float | None) -> None:
         """End the study's run next. Resuming writes whatever this skips."""
         self._abandoned = replace(self._entries[0], status=status)
-        self._closing.set()
-        self._thread.join(patience)
+        self.close(patience)
 
     def _work(self) -> None:
+        self._started.wait()
         last_try = False
         while not last_try:
             last_try = self._closing.is_set()
