@@ -137,7 +137,7 @@ class Model(Coding, frozen=True):
         for *hidden, (output_matrix, output_biases) in self._layers:
             signal = inputs.T
             for matrix, biases in hidden:
-                signal = np.tanh(matrix @ signal + biases)
+                signal = _tanh(matrix @ signal + biases)
             outputs.append(output_matrix @ signal + output_biases)
         return self.decode(np.stack(outputs))
 
@@ -173,6 +173,12 @@ class Model(Coding, frozen=True):
     @cached_property
     def _layers(self) -> list[list[tuple[np.ndarray, np.ndarray]]]:
         return [network.layers for network in self.networks]
+
+
+def _tanh(values: np.ndarray) -> np.ndarray:
+    """NumPy's own takes three times as long, in double precision."""
+    with np.errstate(over="ignore"):
+        return 1 - 2 / (np.exp(2 * values) + 1)
 
 
 def load_model(path: str | Path) -> Model:

@@ -1,6 +1,6 @@
 """Reads a user's file as a `Table` to train on, or as rows to predict."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,15 +43,17 @@ def read_table(source: str, dialect: Dialect = Dialect(), roles: Roles = Roles()
 
 
 def read_rows(
-    path: str | Path, dialect: Dialect, columns: Mapping[str, bool]
+    path: str | Path, dialect: Dialect, columns: Mapping[str, bool], extras: Collection[str] = ()
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """All of a file's columns as text, and a model's inputs typed as in `Table.inputs`.
 
-    `columns` maps the name of each input to whether it is categorical.
+    `columns` maps the name of each input to whether it is categorical. The numeric `extras` are
+    among the inputs only if the file has them.
     """
     cells = _open(path, dialect, tuple(columns), limited=False)
     if cells.frame.empty:
         raise InputError(f"There are no rows of data in {path}.")
+    columns = {**columns, **{name: False for name in extras if name in cells.frame}}
     inputs = cells.notation.columns(_select(cells, list(columns), path), columns)
     return cells.frame.reset_index(drop=True), inputs
 

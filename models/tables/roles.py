@@ -10,7 +10,7 @@ from mlpfit.errors import InputError
 from mlpfit.models.tables.dates import DATE
 from mlpfit.models.tables.names import find_name, is_positional, listing, positional_name
 from mlpfit.models.tables.options import Roles
-from mlpfit.models.tables.values import NO_LEVEL, NO_NUMBER, is_numeric, matches
+from mlpfit.models.tables.values import NO_LEVEL, NO_NUMBER, has_number, is_numeric, matches
 
 EMPTY, CONSTANT, DATES = "empty", "constant", "dates or times"
 IDENTIFIER, ROW_NUMBER = "identifier or free text", "row number"
@@ -92,8 +92,8 @@ def _reason_to_leave_out(frame: pd.DataFrame, name: str, roles: Roles) -> str | 
         return "orders the rows in time"
     cells = frame[name]
     numeric = is_numeric(cells)
-    filled = cells[~matches(cells, NO_NUMBER if numeric else NO_LEVEL)]
-    if matches(filled.drop_duplicates(), NO_NUMBER).all():
+    filled = cells[has_number(cells) if numeric else ~matches(cells, NO_LEVEL)]
+    if filled.empty or (not numeric and matches(filled.drop_duplicates(), NO_NUMBER).all()):
         return EMPTY
     if name in roles.categorical:
         return None

@@ -70,6 +70,12 @@ def is_numeric(cells: pd.Series) -> bool:
     return is_number.sum() > is_word.sum() or counts[is_number].sum() > counts[is_word].sum()
 
 
+def has_number(cells: pd.Series) -> np.ndarray:
+    """Which cells of a numeric column are not missing."""
+    values = _plain_numbers(cells)
+    return ~matches(cells, NO_NUMBER) if values is None else np.isfinite(values)
+
+
 def decimal_mark(cells: pd.Series) -> str | None:
     """The decimal mark that these cells prove, if they agree on one."""
     cells = _respell(cells)
