@@ -137,7 +137,7 @@ class Fit:
             losses = {name: sign * scores[metric][at] for name, scores in self.test_scores.items()}
             if winners := [name for name in rivals if losses[name] < losses[self.delivered]]:
                 winner = min(winners, key=losses.__getitem__)
-                yield f"On {target}'s test rows, the {winner} baseline beats the {self.delivered}."
+                yield f"For {target}, the {winner} baseline beats the {self.delivered} in the test."
 
     def summary(self) -> dict[str, Any]:
         has_confusion = self.model.classes and self.test_scores

@@ -41,7 +41,7 @@ def _search_and_deliver(study: Study, search: Search) -> Plan[Fit]:
 def _train_further(study: Study, model: Model) -> Plan[Fit]:
     cells = cells_of(model, study.space)
 
-    def all_at_once(_: Search) -> Steps[None]:
+    def all_at_once(_: Search) -> Steps:
         yield cells
 
     search = Search(all_at_once, study.space)

@@ -16,10 +16,10 @@ from mlpfit.space import Outcome, Topologies
 
 def read_scores(path: str, dialect: Dialect, only: str | None = None) -> list[Surface]:
     """One surface for each value in the column `table`, if there is one. An empty loss failed."""
-    present = read_rows(path, dialect, dict.fromkeys(("l1", "l2", "loss"), False))[0].columns
-    axes = [axis.name for axis in fields(Grid) if axis.name in ("l1", "l2", *present)]
-    numbers = [*axes, "loss", *present.intersection(["weights"])]
-    text, rows = read_rows(path, dialect, dict.fromkeys(numbers, False))
+    axes = [axis.name for axis in fields(Grid)]
+    needed = dict.fromkeys(("l1", "l2", "loss"), False)
+    text, rows = read_rows(path, dialect, needed, extras=[*axes, "weights"])
+    axes = [axis for axis in axes if axis in rows]
     require(rows[axes].notna().all(axis=None), f"{path} has an empty cell in {', '.join(axes)}")
     rows[axes] = rows[axes].convert_dtypes()
     tables = (

@@ -3,17 +3,9 @@
 from importlib import import_module
 from typing import Any
 
-__all__ = [
-    "AnnealingSearcher",
-    "AutofitSearcher",
-    "GeneticSearcher",
-    "GridSearcher",
-    "HillClimbSearcher",
-    "RandomSearcher",
-    "SnrfSearcher",
-    "SurrogateSearcher",
-    "TabuSearcher",
-]
+from mlpfit.searchers.catalogue import STRATEGIES
+
+__all__ = [method.tune_class for method in STRATEGIES.values() if method.tune_class]
 
 
 def __getattr__(name: str) -> Any:

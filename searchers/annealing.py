@@ -13,7 +13,7 @@ FORESIGHT = 8  # moves drawn ahead of time, so that idle workers can start on th
 
 def annealing(
     search: Search, *, temperature: Positive = 0.1, cooling: Share = 0.9, moves: Count = 5
-) -> Steps[None]:
+) -> Steps:
     """Alter one value a move, and accept a worse cell less often as the temperature falls.
 
     Once frozen, start again from an untried cell at the first temperature.

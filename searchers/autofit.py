@@ -25,7 +25,7 @@ def autofit(
     start: str = "",
     penalty: Share = 1e-8,
     stages: Annotated[int, Ge(0)] = 0,
-) -> Steps[Candidate]:
+) -> Steps:
     """Minimise loss × (1 + penalty)^neurons, and stop at zero error or after so many stages.
 
     A stage is one batch of cells, and 0 sets no limit. `start` is "l1:l2" or "l1:l2:decay", and
@@ -42,11 +42,10 @@ def autofit(
     for stage, batch in enumerate(_plan(search, _parse_start(start, search.space)), 1):
         outcomes = yield batch
         if stage == stages or min(outcomes).loss == 0:
-            break
-    return search.best
+            return
 
 
-def _plan(search: Search, given: dict[str, int]) -> Steps[None]:
+def _plan(search: Search, given: dict[str, int]) -> Steps:
     space = search.space
     here = space.cell(next(iter(space)) | given)
     if not given and "l1" in space.axes:
@@ -59,7 +58,7 @@ def _plan(search: Search, given: dict[str, int]) -> Steps[None]:
     yield from climb(search, here)
 
 
-def _structure(search: Search, base: Candidate) -> Steps[None]:
+def _structure(search: Search, base: Candidate) -> Steps:
     """Choose 0, 1 or 2 hidden layers, then one width for them all."""
     axes = search.space.axes
 
@@ -78,7 +77,7 @@ def _structure(search: Search, base: Candidate) -> Steps[None]:
 
 def _golden_section(
     search: Search, values: Sequence[Any], cell_at: Callable[[Any], Candidate]
-) -> Steps[None]:
+) -> Steps:
     """Narrow a bracket of values round the best one. Each step keeps one probe and adds one."""
     low, high = 0, len(values) - 1
     kept = round(GOLDEN * high)

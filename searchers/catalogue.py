@@ -2,49 +2,64 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from pkgutil import resolve_name
 
 from mlpfit.errors import InputError
-from mlpfit.searchers.annealing import annealing
-from mlpfit.searchers.autofit import autofit
-from mlpfit.searchers.controls import grid, random
 from mlpfit.searchers.engine import Steps, Strategy
-from mlpfit.searchers.genetic import genetic
-from mlpfit.searchers.hill import hill
-from mlpfit.searchers.snrf import snrf
-from mlpfit.searchers.surrogate import surrogate
-from mlpfit.searchers.tabu import tabu
-from mlpfit.searchers.tpe import tpe
 
-STRATEGIES: dict[str, Callable[..., Steps[Any]]] = {
-    "surrogate": surrogate,
-    "hill": hill,
-    "tabu": tabu,
-    "random": random,
-    "grid": grid,
-    "annealing": annealing,
-    "genetic": genetic,
-    "autofit": autofit,
-    "snrf": snrf,
-    "tpe": tpe,
-}
 
-LEVELS: dict[str, dict[str, tuple[float, float, float]]] = {
-    "annealing": {
-        "temperature": (0.01, 0.1, 1.0),
-        "cooling": (0.8, 0.9, 0.95),
-        "moves": (2, 5, 10),
-    },
-    "genetic": {
-        "crossover": (0.5, 0.7, 0.9),
-        "mutation": (0.05, 0.1, 0.2),
-        "population": (6, 10, 20),
-    },
-    "tabu": {"tenure": (3, 7, 15), "patience": (3, 10, 20)},
-    "surrogate": {"batch": (1, 2, 4), "smoothness": (0.5, 1.0, 2.0), "noise": (0.05, 0.15, 0.5)},
+@dataclass(frozen=True)
+class Method:
+    generator: str  # as module:function
+    label: str  # in a report's sentences
+    tune_class: str = ""  # the name of its Ray Tune searcher
+    # Three values of each setting that can be calibrated, the default among them.
+    levels: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
+
+    def load(self) -> Callable[..., Steps]:
+        return resolve_name(f"mlpfit.searchers.{self.generator}")
+
+
+STRATEGIES = {
+    "surrogate": Method(
+        "surrogate:surrogate",
+        "a search guided by a Gaussian-process model of the loss",
+        "SurrogateSearcher",
+        {"batch": (1, 2, 4), "smoothness": (0.5, 1.0, 2.0), "noise": (0.05, 0.15, 0.5)},
+    ),
+    "hill": Method("hill:hill", "hill climbing with random restart", "HillClimbSearcher"),
+    "tabu": Method(
+        "tabu:tabu", "tabu search", "TabuSearcher", {"tenure": (3, 7, 15), "patience": (3, 10, 20)}
+    ),
+    "random": Method("controls:random", "random search", "RandomSearcher"),
+    "grid": Method("controls:grid", "grid search", "GridSearcher"),
+    "annealing": Method(
+        "annealing:annealing",
+        "simulated annealing",
+        "AnnealingSearcher",
+        {"temperature": (0.01, 0.1, 1.0), "cooling": (0.8, 0.9, 0.95), "moves": (2, 5, 10)},
+    ),
+    "genetic": Method(
+        "genetic:genetic",
+        "a genetic algorithm",
+        "GeneticSearcher",
+        {"crossover": (0.5, 0.7, 0.9), "mutation": (0.05, 0.1, 0.2), "population": (6, 10, 20)},
+    ),
+    "autofit": Method(
+        "autofit:autofit",
+        "golden-section searches of width and decay, followed by hill climbing",
+        "AutofitSearcher",
+    ),
+    "snrf": Method(
+        "snrf:snrf",
+        "adding neurons until the training residuals looked like white noise",
+        "SnrfSearcher",
+    ),
+    "tpe": Method("tpe:tpe", "Optuna's tree-structured Parzen estimator"),  # Ray has its own class
 }
-"""Three levels of each setting that can be calibrated. The default is always one of them."""
+LEVELS = {name: method.levels for name, method in STRATEGIES.items() if method.levels}
 
 
 def configure(name: str, settings: Mapping[str, object]) -> Strategy:
@@ -52,13 +67,13 @@ def configure(name: str, settings: Mapping[str, object]) -> Strategy:
     if name not in STRATEGIES:
         raise InputError(f"There is no searcher {name!r}: choose from {', '.join(STRATEGIES)}.")
     checked = {key: _checked(name, key, value) for key, value in settings.items()}
-    return partial(STRATEGIES[name], **checked)
+    return partial(STRATEGIES[name].load(), **checked)
 
 
 def _checked(name: str, key: str, value: object) -> object:
     from pydantic import TypeAdapter, ValidationError
 
-    _, *parameters = inspect.signature(STRATEGIES[name]).parameters.values()
+    _, *parameters = inspect.signature(STRATEGIES[name].load()).parameters.values()
     kinds = {parameter.name: parameter.annotation for parameter in parameters}
     if key not in kinds:
         known = ", ".join(kinds) or "none"

@@ -8,13 +8,13 @@ from mlpfit.searchers.settings import Count
 WIDE = 512  # enough to fill a GPU or a cluster
 
 
-def random(search: Search, *, batch: Count = WIDE) -> Steps[None]:
+def random(search: Search, *, batch: Count = WIDE) -> Steps:
     """Try cells in random order."""
     while True:
         yield search.sample(batch)
 
 
-def grid(search: Search, *, batch: Count = WIDE) -> Steps[None]:
+def grid(search: Search, *, batch: Count = WIDE) -> Steps:
     """Try every cell in order."""
     cells = iter(search.space)
     while True:

@@ -3,15 +3,13 @@
 import math
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from random import Random
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from mlpfit.space import Candidate, Outcome, Space
 
-T = TypeVar("T")
-Steps = Generator[Sequence[Candidate], list[Outcome], T]
+Steps = Generator[Sequence[Candidate], list[Outcome], None]
 """Yields batches of candidates and is sent their outcomes."""
-Strategy = Callable[["Search"], Steps[Candidate | None]]
-"""Its steps may return the candidate that it chooses; otherwise the lowest `rank` wins."""
+Strategy = Callable[["Search"], Steps]
 Stop = Literal["finished", "budget", "exhausted", "goal", "stalled", "time"]
 
 STALL_LIMIT = 10_000  # batches in a row without a new candidate
@@ -39,7 +37,6 @@ class Search:
         self.path: list[Candidate] = []  # where a local search has stood
         self.hints: Sequence[Candidate] = ()  # what the strategy expects to ask for next
         self.rank: Callable[[Candidate], Any] = self.seen.__getitem__  # the lowest is the best
-        self.choice: Candidate | None = None
         self.stop: Stop | None = None
         self.budget = min(budget or space.size, space.size)
         self._goal = goal
@@ -51,7 +48,7 @@ class Search:
 
     @property
     def best(self) -> Candidate:
-        return self.choice or min(self.seen, key=self.rank)
+        return min(self.seen, key=self.rank)
 
     def untried(self) -> Candidate:
         """A random candidate with no outcome yet. A strategy is only resumed while one exists."""
@@ -105,8 +102,8 @@ class Search:
     def _resume(self, outcomes: list[Outcome] | None) -> None:
         try:
             self._batch = next(self._steps) if outcomes is None else self._steps.send(outcomes)
-        except StopIteration as end:
-            self.stop, self.choice = "finished", end.value
+        except StopIteration:
+            self.stop = "finished"
             return
         self._batches += 1
         new = [candidate for candidate in dict.fromkeys(self._batch) if candidate not in self.seen]

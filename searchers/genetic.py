@@ -15,7 +15,7 @@ def genetic(
     crossover: Share = 0.7,
     mutation: Share = 0.1,
     population: Annotated[int, Ge(2)] = 10,
-) -> Steps[None]:
+) -> Steps:
     """Breed by binary tournaments, uniform crossover and per-gene mutation, keeping one elite."""
     rng, space = search.rng, search.space
 

@@ -4,13 +4,13 @@ from mlpfit.searchers.engine import Search, Steps
 from mlpfit.space import Candidate
 
 
-def hill(search: Search) -> Steps[None]:
+def hill(search: Search) -> Steps:
     """Climb from a random cell, and start again from another at each summit."""
     while True:
         yield from climb(search, search.untried())
 
 
-def climb(search: Search, here: Candidate) -> Steps[None]:
+def climb(search: Search, here: Candidate) -> Steps:
     """Move to the best neighbour while it is strictly better."""
     while True:
         search.path.append(here)

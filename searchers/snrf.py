@@ -11,7 +11,7 @@ from mlpfit.space import Candidate, Outcome, Space
 FORESIGHT = 8  # larger networks that idle workers can start on
 
 
-def snrf(search: Search) -> Steps[Candidate]:
+def snrf(search: Search) -> Steps:
     """Add neurons until the residuals look like white noise, which is a `signal` of 1 or less.
 
     If no network gets there, choose the one that leaves the least signal.
@@ -25,8 +25,7 @@ def snrf(search: Search) -> Steps[Candidate]:
         search.hints = ahead
         [outcome] = yield [here]
         if _signal(outcome) <= 1:
-            break
-    return search.best
+            return
 
 
 def _growth(space: Space) -> Iterator[Candidate]:

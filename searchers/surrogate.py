@@ -32,7 +32,7 @@ Scale = Annotated[float, Interval(ge=0.001, le=100)]
 
 def surrogate(
     search: Search, *, batch: Count = 4, smoothness: Scale = 1.0, noise: Scale = 0.15
-) -> Steps[None]:
+) -> Steps:
     """Try the cells whose loss, noise included, is likeliest to beat the lowest so far.
 
     `smoothness` and `noise` are first guesses, which the outcomes then correct.

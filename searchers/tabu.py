@@ -6,7 +6,7 @@ from mlpfit.searchers.engine import Search, Steps
 from mlpfit.searchers.settings import Count
 
 
-def tabu(search: Search, *, tenure: Count = 7, patience: Count = 10) -> Steps[None]:
+def tabu(search: Search, *, tenure: Count = 7, patience: Count = 10) -> Steps:
     """Move to the best neighbour that was not visited lately, even if it is worse.
 
     Jump to an untried cell when every neighbour is forbidden, or after `patience` moves that

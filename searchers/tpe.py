@@ -8,12 +8,12 @@ from mlpfit.searchers.engine import Search, Steps
 REPEAT_LIMIT = 20  # proposals in a row of cells that were tried before
 
 
-def tpe(search: Search) -> Steps[None]:
+def tpe(search: Search) -> Steps:
     """Optuna's TPESampler at its defaults."""
     return optuna_steps(search, "TPESampler")
 
 
-def optuna_steps(search: Search, sampler: str) -> Steps[None]:
+def optuna_steps(search: Search, sampler: str) -> Steps:
     """Ask the Optuna sampler of this name for positions along the axes, and tell it the losses.
 
     It may repeat itself for free. When it does little else, it is shown an untried cell.

@@ -10,7 +10,7 @@ from ray.tune.result import DEFAULT_METRIC
 from ray.tune.search import Searcher
 
 from mlpfit.errors import InputError
-from mlpfit.searchers.catalogue import configure
+from mlpfit.searchers.catalogue import STRATEGIES, Method, configure
 from mlpfit.searchers.domains import DEFAULT_GRID, Domains, has_domains
 from mlpfit.searchers.engine import Search
 from mlpfit.space import FAILED, Candidate, Outcome
@@ -113,55 +113,15 @@ def _number(reported: Any) -> float:
         return math.nan
 
 
-class SurrogateSearcher(StrategySearcher):
-    """A Gaussian process picks the cells likeliest to beat the best so far."""
-
-    strategy = "surrogate"
-
-
-class HillClimbSearcher(StrategySearcher):
-    """Hill climbing with random restart."""
-
-    strategy = "hill"
+def _searcher_class(strategy: str, method: Method) -> type[StrategySearcher]:
+    doc = f"Suggests cells by {method.label}.\n\n{StrategySearcher.__doc__}"
+    members = {"strategy": strategy, "__doc__": doc, "__module__": __name__}
+    return type(method.tune_class, (StrategySearcher,), members)
 
 
-class TabuSearcher(StrategySearcher):
-    """Local search with a tabu list."""
-
-    strategy = "tabu"
-
-
-class RandomSearcher(StrategySearcher):
-    """Cells in random order."""
-
-    strategy = "random"
-
-
-class GridSearcher(StrategySearcher):
-    """Every cell in order."""
-
-    strategy = "grid"
-
-
-class AnnealingSearcher(StrategySearcher):
-    """Simulated annealing."""
-
-    strategy = "annealing"
-
-
-class GeneticSearcher(StrategySearcher):
-    """A genetic algorithm."""
-
-    strategy = "genetic"
-
-
-class AutofitSearcher(StrategySearcher):
-    """Depth, width and decay in turn, then a climb. It finishes at the summit."""
-
-    strategy = "autofit"
-
-
-class SnrfSearcher(StrategySearcher):
-    """Grows the network, and finishes when a trial reports a `signal` of 1 or less."""
-
-    strategy = "snrf"
+# TabuSearcher and the rest are attributes of this module, where Tune's snapshots look them up.
+globals().update(
+    (method.tune_class, _searcher_class(strategy, method))
+    for strategy, method in STRATEGIES.items()
+    if method.tune_class
+)

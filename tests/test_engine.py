@@ -1,20 +1,19 @@
 from itertools import cycle, islice
 
 from mlpfit.searchers.engine import Search
-from mlpfit.space import Candidate, Outcome, Space
+from mlpfit.space import Outcome, Space
 
 LINE = Space({"x": range(10)})
 CELLS = list(LINE)
 KNOWN = {cell: Outcome(10 - cell["x"]) for cell in LINE}
 
 
-def scripted(*batches, choice=None, told=None):
+def scripted(*batches, told=None):
     def strategy(search):
         for batch in batches:
             outcomes = yield [CELLS[x] for x in batch]
             if told is not None:
                 told.append([outcome.loss for outcome in outcomes])
-        return choice
 
     return strategy
 
@@ -63,8 +62,9 @@ def test_a_strategy_that_goes_in_circles_is_stopped():
     assert search.stop == "stalled"
 
 
-def test_a_returned_choice_beats_the_lowest_loss():
-    search = Search(scripted([0, 9], choice=Candidate(x=0)), LINE)
+def test_a_strategy_s_own_rank_beats_the_lowest_loss():
+    search = Search(scripted([0, 9]), LINE)
+    search.rank = lambda cell: cell["x"]
     search.advance(KNOWN)
     assert search.best == {"x": 0}
 

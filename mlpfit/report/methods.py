@@ -11,6 +11,7 @@ from mlpfit.orchestration.calibration import Calibration
 from mlpfit.orchestration.comparison import SIGNIFICANCE, Comparison
 from mlpfit.orchestration.options import Fitting
 from mlpfit.orchestration.study import Study
+from mlpfit.searchers.catalogue import STRATEGIES
 from mlpfit.space import Space
 
 SCALINGS = {
@@ -20,18 +21,6 @@ SCALINGS = {
     "unit": "scaled to the range 0 to 1",
     "magnitude": "divided by their largest magnitude",
     "none": "left unscaled",
-}
-SEARCHES = {
-    "surrogate": "a search guided by a Gaussian-process model of the loss",
-    "hill": "hill climbing with random restart",
-    "tabu": "tabu search",
-    "random": "random search",
-    "grid": "grid search",
-    "annealing": "simulated annealing",
-    "genetic": "a genetic algorithm",
-    "autofit": "golden-section searches of width and decay, followed by hill climbing",
-    "snrf": "adding neurons until the training residuals looked like white noise",
-    "tpe": "Optuna's tree-structured Parzen estimator",
 }
 
 
@@ -65,13 +54,13 @@ def of_comparison(comparison: Comparison) -> list[str]:
 def of_calibration(calibration: Calibration) -> list[str]:
     goal = calibration.goal
     return [
-        f"The settings of {_searcher(goal.searcher)} were varied over an {goal.array} orthogonal "
-        f"array. Each row ran with {counted(goal.repeats, 'seed')}, and each run trained at most "
-        f"{goal.budget:,} from {_space(calibration.study.space)}. A row's response is the "
-        "smaller-is-better signal-to-noise ratio, −10 log₁₀ of the mean square of its runs' best "
-        "losses. The level with the highest mean ratio was chosen for each setting. In the "
-        "analysis of variance, the weakest settings were pooled with the error until it had half "
-        "the degrees of freedom. The chosen levels and the defaults then ran on "
+        f"The settings of {STRATEGIES[goal.searcher].label} were varied over an {goal.array} "
+        f"orthogonal array. Each row ran with {counted(goal.repeats, 'seed')}, and each run "
+        f"trained at most {goal.budget:,} from {_space(calibration.study.space)}. A row's response "
+        "is the smaller-is-better signal-to-noise ratio, −10 log₁₀ of the mean square of its runs' "
+        "best losses. The level with the highest mean ratio was chosen for each setting. In "
+        "the analysis of variance, the weakest settings were pooled with the error until it had "
+        "half the degrees of freedom. The chosen levels and the defaults then ran on "
         f"{counted(goal.seeds, 'fresh seed')}, and were compared by Wilcoxon's signed-rank test.",
         *of_study(calibration.study),
     ]
@@ -144,7 +133,7 @@ def _training(study: Study) -> Iterator[str]:
         yield "All of this was fitted to each split's training rows alone."
 
     for trainer in dict.fromkeys(map(problem.trainer, sorted(study.used, key=str))):
-        decay = "set from the data by MacKay's evidence rule" if trainer.adapts_decay else "off"
+        decay = "set for each input by MacKay's evidence rule" if trainer.adapts_decay else "off"
         if "decay" in study.space.axes:
             decay = "searched" if "decay" in study.space.free_axes else "fixed"
         cells = [cell for cell in study.used if problem.trainer(cell) == trainer]
@@ -173,7 +162,7 @@ def _search(fit: Fit) -> Iterator[str]:
         yield f"Of {_space(space)}, {len(fit.trials):,} were trained."
         if isinstance(goal, Fitting):
             settings = f" ({', '.join(goal.set)})" if goal.set else ""
-            yield f"They were chosen by {_searcher(goal.searcher)}{settings}."
+            yield f"They were chosen by {STRATEGIES[goal.searcher].label}{settings}."
 
 
 def _delivery(fit: Fit) -> Iterator[str]:
@@ -196,10 +185,6 @@ def _delivery(fit: Fit) -> Iterator[str]:
             f"It was scored once on the test rows, beside scikit-learn's baselines "
             f"({', '.join(baselines)}), which had the same training rows and were not tuned."
         )
-
-
-def _searcher(name: str) -> str:
-    return SEARCHES.get(name, f"the {name} searcher")
 
 
 def _space(space: Space) -> str:
