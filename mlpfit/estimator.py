@@ -12,10 +12,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlpfit.models.metrics import HIGHER_IS_BETTER
-from mlpfit.models.model import COVERAGE, load_model
+from mlpfit.models.model import load_model
+from mlpfit.models.options import COVERAGE
 from mlpfit.models.tables.limits import check_limit
 from mlpfit.models.tables.reader import as_columns
-from mlpfit.models.tables.table import Table
+from mlpfit.models.tables.table import Table, group_labels
 from mlpfit.options import require
 from mlpfit.orchestration import fitting
 from mlpfit.orchestration.answer import Fit
@@ -76,7 +77,7 @@ class _TopologySearch(BaseEstimator):
     def _fit(self, inputs: pd.DataFrame, targets: pd.DataFrame, groups: ArrayLike | None) -> Self:
         check_consistent_length(inputs, targets, groups)
         require(len(inputs) > 1, "A search needs more than 1 sample")
-        labels = None if groups is None else _labels(pd.DataFrame(groups))
+        labels = None if groups is None else group_labels(pd.DataFrame(groups))
         settings = self._settings()
         start = getattr(settings.goal, "start", None)
         table = Table("table", inputs, targets, labels)
@@ -207,7 +208,3 @@ def _names(y: ArrayLike, count: int) -> list[str]:
         return [str(name) for name in y]
     name = getattr(y, "name", None) or "y"
     return [str(name)] if count == 1 else [f"y{at}" for at in range(count)]
-
-
-def _labels(groups: pd.DataFrame) -> np.ndarray:
-    return groups.groupby(list(groups), dropna=False, sort=False).ngroup().to_numpy()

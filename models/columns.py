@@ -1,7 +1,7 @@
 """How a table's columns become a network's numbers and back, learnt from training rows alone."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,7 @@ class Number(Record, frozen=True):
     bend: Bend | None
     centre: float
     scale: float
+    width: ClassVar[int] = 1  # among a network's inputs
 
     @classmethod
     def fit(cls, column: pd.Series, scaling: Scaling) -> Self:
@@ -78,6 +79,10 @@ class Category(Record, frozen=True):
     name: str
     levels: list[str]
     fill: str
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
 
     @classmethod
     def fit(cls, column: pd.Series) -> Self:

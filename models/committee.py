@@ -8,11 +8,11 @@ import numpy as np
 from mlpfit.models.columns import encode
 from mlpfit.models.metrics import score, truth_of
 from mlpfit.models.model import Model, Network
+from mlpfit.models.options import COVERAGES
 from mlpfit.models.problem import Problem, Trial
 from mlpfit.models.splits import record_of
 
 MEMBERS, CONSIDERED = 5, 40  # topologies
-COVERAGES = (50, 80, 90, 95, 99)
 PROBE_ROWS = 2000
 
 

@@ -19,14 +19,14 @@ from mlpfit.models.problem import Job, Problem, Trial
 from mlpfit.models.scoring import Fitted, failed, trial_of
 from mlpfit.models.shape import Shape
 from mlpfit.models.splits import Split
-from mlpfit.models.trainers.catalogue import Trainer
+from mlpfit.models.trainers.catalogue import MOMENTUM, RATE, Trainer
 from mlpfit.models.trainers.tuning import Tuning
 from mlpfit.models.training import signal_left, train
 from mlpfit.space import Candidate
 
 PADDING = 5  # topologies that train together have their widths rounded up to a multiple of this
 FIRST_DECAY = 0.3  # until the data have set it
-CPU_MEMORY = 2**26  # beyond it, a batch falls out of the cache and gets slower
+CPU_MEMORY = 2**26
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Evaluator:
     def _fit(
         self, batch: list[Start], shape: Shape, trainer: Trainer, folds: Folds
     ) -> list[Fitted]:
-        # Padding units start at zero and stay there, as every gradient that reaches them is zero.
+        # Padding units start at zero and stay there, as no gradient reaches them.
         places = [self.problem.shape(start.job.candidate).places_in(shape) for start in batch]
         weights = np.zeros((len(batch), shape.weight_count), np.float32)
         decays = np.empty_like(weights)
@@ -112,12 +112,11 @@ class Evaluator:
         steps = training.steps or self._steps(batch[0].job, trainer)
         measured = self.problem.measure_signal or training.snrf_stop
         tests = [folds.noise_tests[fold] for fold in fold_of] if measured else []
-        descent = trainer.load()(objective, first, tuning)
-        trained = train(objective, first, descent, steps, training, tests)
+        trained = train(objective, first, trainer.load(), tuning, steps, training, tests)
 
         signals = signal_left(objective, objective.at(trained.weights), tests) if tests else None
         outputs = folds.held_outputs(shape, trained.weights, fold_of)
-        weights, curves, decays = (t.cpu().numpy() for t in (*trained, tuning.decay))
+        weights, decays, curves = (tensor.cpu().numpy() for tensor in trained)
         return [
             Fitted(
                 start.fold,
@@ -138,8 +137,10 @@ class Evaluator:
         return Tuning(
             tensor(decays),
             adapt_decay="decay" not in job.candidate,
-            rate=tensor([g.get("rate", 0.1 / n) for g, n in zip(given, observations, strict=True)]),
-            momentum=tensor([g.get("momentum", 0.8) for g in given]),
+            rate=tensor(
+                [g.get("rate", RATE / n) for g, n in zip(given, observations, strict=True)]
+            ),
+            momentum=tensor([g.get("momentum", MOMENTUM) for g in given]),
             refining=job.refit or not self.problem.needs_refit,
         )
 
@@ -152,9 +153,9 @@ class Evaluator:
         return further
 
     def _batch_size(self, shape: Shape, folds: Folds, trainer: Trainer) -> int:
-        """How many networks fit in memory at once."""
+        """How many networks train at once: what fits a GPU's memory, or a CPU's cache."""
         inputs, *units = shape.sizes
-        floats = (2 * inputs + 10 * sum(units)) * folds.rows + trainer.workspace(shape.weight_count)
+        floats = (2 * inputs + 10 * sum(units)) * folds.rows + trainer.workspace(shape)
         free = CPU_MEMORY if self.device == "cpu" else torch.cuda.mem_get_info()[0] // 2
         return max(free // (4 * floats), 1)
 

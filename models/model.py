@@ -13,13 +13,13 @@ from threadpoolctl import threadpool_limits
 
 from mlpfit.errors import InputError
 from mlpfit.models.columns import Category, Number, Record, Target, encode
+from mlpfit.models.options import COVERAGE
 from mlpfit.models.shape import Shape
 from mlpfit.models.tables.names import find_name
 from mlpfit.models.tables.reader import as_columns
 from mlpfit.options import require
 
 BLOCK_ROWS = 4096  # small enough for a layer's values to stay in the processor's cache
-COVERAGE = 90  # percent, unless another interval is asked for
 OUTSIDE = "is outside the training range"
 UNSEEN = "is an unseen category"
 FILLED = "is empty and was filled"
@@ -61,8 +61,7 @@ class Coding(Record, frozen=True):
     @property
     def widths(self) -> tuple[int, int]:
         """The number of a network's inputs and outputs."""
-        inputs = sum(len(c.levels) if isinstance(c, Category) else 1 for c in self.inputs)
-        return inputs, len(self.classes or self.targets)
+        return sum(column.width for column in self.inputs), len(self.classes or self.targets)
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         """Outputs [..., output, row] as values in the user's units, or as class probabilities."""
@@ -176,7 +175,7 @@ class Model(Coding, frozen=True):
 
 
 def _tanh(values: np.ndarray) -> np.ndarray:
-    """NumPy's own takes three times as long, in double precision."""
+    """NumPy's own takes two to three times as long. The absolute error stays near 1e-16."""
     with np.errstate(over="ignore"):
         return 1 - 2 / (np.exp(2 * values) + 1)
 

@@ -52,9 +52,9 @@ class Squares:
     def residuals(self, outputs: Tensor, y: Tensor, gain: Tensor) -> Tensor:
         return (apply_link(self.link, outputs, torch) - y) * gain
 
-    def roots(self, outputs: Tensor, gain: Tensor) -> Tensor:
-        """Vectors whose outer products sum to the error's curvature by the outputs."""
-        return _units(outputs) * self._steepness(outputs, gain)
+    def root(self, outputs: Tensor, gain: Tensor, mix: Tensor) -> Tensor:
+        """A square root of the error's curvature by the outputs, times the vector `mix`."""
+        return mix * self._steepness(outputs, gain)
 
     def noise(self, error: Tensor, freedom: Tensor) -> Tensor:
         """The variance of the targets around the truth."""
@@ -77,9 +77,10 @@ class Softmax:
     def residuals(self, outputs: Tensor, y: Tensor, gain: Tensor) -> Tensor:
         return (outputs.softmax(1) - y) * gain
 
-    def roots(self, outputs: Tensor, gain: Tensor) -> Tensor:
+    def root(self, outputs: Tensor, gain: Tensor, mix: Tensor) -> Tensor:
         chances = outputs.softmax(1)
-        return (_units(outputs) - chances) * gain * chances.sqrt().transpose(0, 1)[:, :, None]
+        weighted = mix * chances.sqrt()
+        return (weighted - chances * weighted.sum(1, keepdim=True)) * gain
 
     def noise(self, error: Tensor, freedom: Tensor) -> Tensor:
         return torch.ones_like(error)
@@ -116,6 +117,15 @@ class Objective:
             deltas.insert(0, torch.ops.aten.tanh_backward(matrix.mT @ deltas[0], signal))
         return deltas
 
+    def root_deltas(self, point: Point, mix: Tensor) -> list[Tensor]:
+        """The deltas of JᵀJ: exactly when summed over unit mixes, and on average for `signs`."""
+        return self.deltas(point, self.head.root(point.outputs, self.gain, mix))
+
+    def signs(self, seed: int) -> Tensor:
+        """A random ±1 for each output and row, with which one pass serves all outputs."""
+        bits = torch.randint(2, self.y.shape[1:], generator=torch.Generator().manual_seed(seed))
+        return (2 * bits - 1).to(self.y)
+
     def on_rows(self, point: Point, rows: Tensor, factor: Tensor) -> tuple[Self, Point]:
         """This objective and point on each network's chosen rows, which count factor² times."""
 
@@ -140,9 +150,3 @@ def forward(shape: Shape, weights: Tensor, x: Tensor) -> tuple[list[Tensor], Ten
 
 def dot(first: Tensor, second: Tensor) -> Tensor:
     return torch.linalg.vecdot(first, second)
-
-
-def _units(outputs: Tensor) -> Tensor:
-    """One unit vector for each output, as [vector, 1, output, 1]."""
-    eye = torch.eye(outputs.shape[1], dtype=outputs.dtype, device=outputs.device)
-    return eye[:, None, :, None]

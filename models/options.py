@@ -7,6 +7,7 @@ from mlpfit.options import option, require
 
 Metric = Literal["rmse", "mae", "rae", "r", "r2", "log_loss", "accuracy"]
 Scaling = Literal["auto", "standard", "range", "unit", "magnitude", "none"]
+COVERAGES, COVERAGE = (50, 80, 90, 95, 99), 90  # in percent: a model's intervals, and the usual one
 
 
 @dataclass(frozen=True)

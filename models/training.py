@@ -1,6 +1,6 @@
 """The one training loop: it runs any trainer, keeps the learning curve and decides when to stop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from mlpfit.models.objective import Objective, Point
 from mlpfit.models.options import Training
+from mlpfit.models.trainers.tuning import Tuning
 
 if TYPE_CHECKING:
     from mlpfit.models.snrf import NoiseTest
@@ -16,26 +17,29 @@ if TYPE_CHECKING:
 
 class Trained(NamedTuple):
     weights: Tensor
+    decay: Tensor
     curve: Tensor  # [network, step]: the root of the mean training error
 
 
 def train(
     objective: Objective,
     start: Point,
-    descent: Iterator[Point],
+    trainer: Callable[[Objective, Point, Tuning], Iterator[Point]],
+    tuning: Tuning,
     steps: int,
     stops: Training,
     noise_tests: Sequence["NoiseTest"] = (),
 ) -> Trained:
-    """A network that has stopped keeps its weights, so its batch mates cannot affect it."""
-    weights, error = start.weights, start.error
+    """A stopped network keeps its weights and decay, so its batch mates cannot affect it."""
+    weights, decay, error = start.weights, tuning.decay, start.error
     # Made once: small tensors that outlive each step would fragment memory by the gigabyte.
     curve = error.new_empty(len(error), steps)
     running = torch.ones_like(error, dtype=torch.bool)
     observations = objective.observations
-    for step, point in enumerate(islice(descent, steps)):
+    for step, point in enumerate(islice(trainer(objective, start, tuning), steps)):
         change = (point.weights - weights).norm(dim=1) / weights.norm(dim=1)
         weights = torch.where(running[:, None], point.weights, weights)
+        decay = torch.where(running[:, None], tuning.decay, decay)
         error = torch.where(running, point.error, error)
         curve[:, step] = (error / observations).sqrt()
 
@@ -45,7 +49,7 @@ def train(
             running &= signal_left(objective, point, noise_tests) > 1
         if not running.any():
             break
-    return Trained(weights, curve[:, : step + 1])
+    return Trained(weights, decay, curve[:, : step + 1])
 
 
 def signal_left(objective: Objective, point: Point, noise_tests: Sequence["NoiseTest"]) -> Tensor:

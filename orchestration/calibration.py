@@ -8,6 +8,7 @@ import numpy as np
 
 from mlpfit.errors import MlpfitError
 from mlpfit.options import require
+from mlpfit.orchestration.comparison import SIGNIFICANCE
 from mlpfit.orchestration.options import Calibrating
 from mlpfit.orchestration.plan import Plan
 from mlpfit.orchestration.study import Study
@@ -28,7 +29,7 @@ class Row:
     @property
     def ratio(self) -> float:
         """The smaller-is-better signal-to-noise ratio, in decibels."""
-        return smaller_is_better(np.maximum(self.losses, 1e-12).tolist())
+        return smaller_is_better(self.losses)
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Calibration:
     @property
     def verdict(self) -> str:
         gain = self.chosen.ratio - self.default.ratio
-        chance = "more than chance" if self.p_value < 0.05 else "which may be chance"
+        chance = "more than chance" if self.p_value < SIGNIFICANCE else "which may be chance"
         return (
             f"On {self.goal.seeds} fresh seeds the chosen levels' S/N ratio is {abs(gain):.3f} dB "
             f"{'above' if gain >= 0 else 'below'} the defaults', {chance} (p = {self.p_value:.2g})."

@@ -73,10 +73,9 @@ class Standing:
     @property
     def interval(self) -> tuple[float, float]:
         """A 95% interval for the median, from order statistics; the range if runs are few."""
-        count, tail, skipped = len(self.runs), 0, 0
-        while (tail := tail + math.comb(count, skipped)) / 2**count <= SIGNIFICANCE / 2:
-            skipped += 1
-        at = max(skipped - 1, 0)
+        from scipy.stats import binom
+
+        at = max(int(binom.ppf(SIGNIFICANCE / 2, len(self.runs), 0.5)) - 1, 0)
         return float(self.evaluations[at]), float(self.evaluations[-1 - at])
 
     def band(self, curve: str = "excess", length: int = 0) -> np.ndarray:

@@ -10,13 +10,13 @@ import numpy as np
 
 from mlpfit.models.metrics import Scores
 from mlpfit.models.problem import Trial
-from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration
 from mlpfit.orchestration.comparison import Comparison, Run, Standing, Surface
 from mlpfit.orchestration.folder import Manifest
 from mlpfit.orchestration.journal import arrays_path
 from mlpfit.orchestration.options import Comparing
 from mlpfit.orchestration.pyfunc import log_model
+from mlpfit.orchestration.result import Result, fit_in
 from mlpfit.orchestration.tracker import Entry
 
 CURVE_POINTS = 14
@@ -47,7 +47,7 @@ def topology_entry(trial: Trial, folder: Path) -> Entry:
     )
 
 
-def searcher_entries(result: Fit | Comparison | Calibration) -> list[Entry]:
+def searcher_entries(result: Result) -> list[Entry]:
     if isinstance(result, Calibration):
         runs = {f"run {number}": row for number, row in enumerate(result.rows, 1)}
         return [
@@ -67,13 +67,10 @@ def searcher_entries(result: Fit | Comparison | Calibration) -> list[Entry]:
     return [_searcher_entry(str(result.study.settings.goal.searcher), Standing([run]))]
 
 
-def closing_entry(
-    name: str, result: Fit | Comparison | Calibration, files: Sequence[Path], budget: int | None
-) -> Entry:
+def closing_entry(name: str, result: Result, files: Sequence[Path], budget: int | None) -> Entry:
     """The study's results. Those that a larger budget can change are tags, as params are final."""
-    fit = result.fit if isinstance(result, Comparison) else result
     tags: dict[str, Any] = {"budget": budget}
-    if not isinstance(fit, Fit):
+    if not (fit := fit_in(result)):
         return Entry("study", name, tags=tags, files=files)
     metrics = {"best_loss": fit.best.outcome.loss, "topologies": len(fit.trials)}
     for model, scores in fit.test_scores.items():

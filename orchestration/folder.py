@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -94,6 +94,8 @@ def claim(folder: Path, wanted: Manifest, resume: bool) -> Iterator[Manifest]:
         stored = _read_manifest(folder / MANIFEST)
         changes = stored.changes(wanted)
         require(not changes, f"Cannot resume {folder}: {'; '.join(changes)}")
+        if stored.version < VERSION:  # new trials are written in today's format
+            write(folder / MANIFEST, json_of(replace(stored, version=VERSION)))
         yield stored
 
 

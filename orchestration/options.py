@@ -6,9 +6,10 @@ from typing import Any, Literal, Self
 
 from mlpfit.errors import InputError
 from mlpfit.models.options import Splitting, Training
+from mlpfit.models.trainers.catalogue import MOMENTUM, RATE
 from mlpfit.options import flag, option, pick, require
 from mlpfit.searchers.catalogue import LEVELS, STRATEGIES
-from mlpfit.space import Topologies
+from mlpfit.space import WIDTHS, Topologies
 
 BUDGET = 40
 WIDEST = 500
@@ -19,11 +20,11 @@ SEARCHERS = ", ".join(STRATEGIES)
 class Grid:
     """What is searched: one value, a list (4,8,16) or a range (1:20, or 0:100:5 with a step)."""
 
-    l1: str = option("1:20", "neurons in the first hidden layer; 0 for a linear model")
-    l2: str = option("0:20", "neurons in the second; 0 for none")
+    l1: str = option(f"1:{WIDTHS[-1]}", "neurons in the first hidden layer; 0 for a linear model")
+    l2: str = option(f"0:{WIDTHS[-1]}", "neurons in the second; 0 for none")
     decay: str | None = option(None, "weight decay from 0 to 100 (default: set from the data)")
-    rate: str | None = option(None, "the momentum trainer's learning rate (default: 0.1 / rows)")
-    momentum: str | None = option(None, "its momentum (default: 0.8)")
+    rate: str | None = option(None, f"for the momentum trainer (default: {RATE} / rows / outputs)")
+    momentum: str | None = option(None, f"for the same (default: {MOMENTUM})")
     init_scale: str | None = option(None, "draw initial weights from ± this (default: by fan-in)")
 
     def space(self) -> Topologies:
@@ -140,7 +141,7 @@ def _preset(given: Mapping[str, Any]) -> dict[str, Any]:
     """What a searcher is meant to work with, unless the user says otherwise."""
     if given.get("searcher") == "autofit":
         may_be_linear = 0 in _values("l2", str(given.get("l2", Grid.l2)))
-        return {"l1": "0:20" if may_be_linear else Grid.l1, "decay": "0:100:5", "budget": 200}
+        return {"l1": Grid.l2 if may_be_linear else Grid.l1, "decay": "0:100:5", "budget": 200}
     return {"validation": "none"} if given.get("searcher") == "snrf" else {}
 
 

@@ -10,9 +10,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration
-from mlpfit.orchestration.comparison import Comparison
 from mlpfit.orchestration.entries import (
     closing_entry,
     opening_entry,
@@ -23,11 +21,11 @@ from mlpfit.orchestration.folder import Manifest, claim, default_folder
 from mlpfit.orchestration.journal import Journal
 from mlpfit.orchestration.options import Running
 from mlpfit.orchestration.plan import Plan, run_on_ray
+from mlpfit.orchestration.result import Result, fit_in
 from mlpfit.orchestration.study import Study
 from mlpfit.orchestration.tracker import Tracker
 from mlpfit.storage import json_of, write
 
-Result = Fit | Comparison | Calibration
 R = TypeVar("R", bound=Result)
 Reporter = Callable[[Result, Path], list[Path]]
 HEAD_START = 0.5  # seconds for Tune to ask for its workers
@@ -70,8 +68,7 @@ class Session:
         if isinstance(result, Calibration):
             write(self.folder / "settings.json", json_of(result.fit_options))
             return {"settings": self.folder / "settings.json"}
-        fit = result.fit if isinstance(result, Comparison) else result
-        if not fit:
+        if not (fit := fit_in(result)):
             return {}
         paths = {name: self.folder / f"{name}.json" for name in ("model", "single")}
         write(paths["model"], json_of(fit.model, indent=None))

@@ -1,14 +1,11 @@
 """Taguchi's design of experiments: orthogonal arrays, the S/N ratio, and analysis of variance."""
 
-import itertools
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import mean
 from typing import Any, Literal
-
-from mlpfit.errors import InputError
 
 # One word a run and one digit a column, from Yang and El-Haik, Design for Six Sigma, chapter 13.
 ARRAYS = {
@@ -18,6 +15,7 @@ ARRAYS = {
     "22123132 22231213 22312321 23132312 23213123 23321231",
 }
 ROUNDING = 1e-12  # an error below this share of the total sum of squares is an exact fit
+LEAST = 1e-12  # a loss of zero would have no ratio
 
 Run = dict[str, Any]  # a level for each factor
 
@@ -56,14 +54,7 @@ class Analysis:
 
 def design(levels: Mapping[str, Sequence[Any]], array: Literal["L9", "L18"]) -> list[Run]:
     """The runs of an array, with the factors on its three-level columns in order."""
-    if array not in ARRAYS:
-        raise InputError(f"There is no array {array!r}. Choose one of: {', '.join(ARRAYS)}.")
     columns = [column for column in zip(*ARRAYS[array].split(), strict=True) if "3" in column]
-    if not 1 <= len(levels) <= len(columns):
-        raise InputError(f"{array} takes 1 to {len(columns)} factors, not {len(levels)}.")
-    for factor, values in levels.items():
-        if not len(values) == len(set(values)) == 3:
-            raise InputError(f"Give {factor} three different levels, not {list(values)}.")
     return [
         {factor: levels[factor][int(digit) - 1] for factor, digit in zip(levels, row, strict=True)}
         for row in zip(*columns[: len(levels)], strict=True)
@@ -72,14 +63,12 @@ def design(levels: Mapping[str, Sequence[Any]], array: Literal["L9", "L18"]) -> 
 
 def smaller_is_better(repeats: Sequence[float]) -> float:
     """The S/N ratio of one run's repeats, in decibels: higher when they are small and alike."""
-    mean_square = mean(float(y) ** 2 for y in repeats)
-    return -10 * math.log10(mean_square) if mean_square else math.inf
+    return -10 * math.log10(mean(max(float(y), LEAST) ** 2 for y in repeats))
 
 
 def analyse(runs: Sequence[Run], responses: Sequence[float]) -> Analysis:
     """Which factors matter, and which levels give the highest response (such as an S/N ratio)."""
     responses = [float(response) for response in responses]
-    _check_experiment(runs, responses)
     grand_mean = mean(responses)
     effects: dict[str, Effect] = {}
     sources: dict[str, _Variation] = {}
@@ -144,20 +133,6 @@ def _unpooled(sources: dict[str, _Variation], total: _Variation) -> list[str]:
     while len(kept) > 1 and sum(sources[factor].df for factor in kept) > total.df / 2:
         kept.pop()
     return kept
-
-
-def _check_experiment(runs: Sequence[Run], responses: Sequence[float]) -> None:
-    if not runs or len(runs) != len(responses):
-        raise InputError(f"Give one response a run, not {len(responses)} for {len(runs)} runs.")
-    if not all(map(math.isfinite, responses)):
-        raise InputError(f"Every run needs a finite response, but they are {responses}.")
-    n_levels = {factor: len({run[factor] for run in runs}) for factor in runs[0]}
-    if constant := [factor for factor, count in n_levels.items() if count == 1]:
-        raise InputError(f"{constant[0]} is the same in every run: vary it or leave it out.")
-    for a, b in itertools.combinations(n_levels, 2):
-        pairs = Counter((run[a], run[b]) for run in runs)
-        if set(pairs.values()) != {len(runs) / (n_levels[a] * n_levels[b])}:
-            raise InputError(f"{a} and {b} are not orthogonal: give every run of the array.")
 
 
 def _ratio(numerator: float, denominator: float | None) -> float | None:

@@ -114,7 +114,7 @@ def _number(reported: Any) -> float:
 
 
 def _searcher_class(strategy: str, method: Method) -> type[StrategySearcher]:
-    doc = f"Suggests cells by {method.label}.\n\n{StrategySearcher.__doc__}"
+    doc = f"{method.load().__doc__}\n\n{StrategySearcher.__doc__}"
     members = {"strategy": strategy, "__doc__": doc, "__module__": __name__}
     return type(method.tune_class, (StrategySearcher,), members)
 

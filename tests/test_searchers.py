@@ -65,6 +65,7 @@ def test_bad_settings_are_refused(name, settings, message):
 def test_calibration_levels_are_valid_and_include_the_default(name):
     for setting, levels in LEVELS[name].items():
         assert inspect.signature(STRATEGIES[name].load()).parameters[setting].default in levels
+        assert len(set(levels)) == 3
         assert all(run(name, bowl, budget=9, **{setting: at}).stop == "budget" for at in levels)
 
 

@@ -38,6 +38,7 @@ def test_a_run_folder_and_model_open_whole(stored, capsys):
     assert run([*stored, "--resume"]) == 0
     assert json.loads(capsys.readouterr().out)["trials"] == earlier["trials"]
     assert journal_of(Path("run")) == lines
+    assert json.loads(Path("run/study.json").read_text())["version"] == VERSION
 
 
 @every_version

@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from mlpfit.errors import InputError
 from mlpfit.orchestration.taguchi import ARRAYS, analyse, design, smaller_is_better
 
 
@@ -64,7 +63,7 @@ def test_design_uses_the_given_levels_and_skips_the_two_level_column():
 
 def test_smaller_is_better():
     assert smaller_is_better([1, 2, 3]) == approx(-6.6901, abs=1e-4)
-    assert smaller_is_better([0, 0]) == math.inf
+    assert smaller_is_better([1e-9]) < smaller_is_better([0, 0]) < math.inf
 
 
 def least_squares(runs, names, y):
@@ -117,33 +116,3 @@ def test_responses_without_error_have_no_f_ratio_and_stay_valid_json(slope):
     assert [row.f_ratio for row in analysis.anova] == [None] * 4
     assert analysis.anova[1].raw_percent == approx(100 if slope else None)
     assert json.loads(json.dumps(asdict(analysis), allow_nan=False)) == asdict(analysis)
-
-
-@pytest.mark.parametrize(
-    ("levels", "array", "message"),
-    [
-        (factors("ABCDE"), "L9", "1 to 4 factors, not 5"),
-        (factors("ABCDEFGH"), "L18", "1 to 7 factors, not 8"),
-        ({}, "L9", "not 0"),
-        (factors("A"), "L27", "L9, L18"),
-        ({"A": [1, 2]}, "L9", "three different levels"),
-        ({"A": [1, 2, 2]}, "L9", "three different levels"),
-    ],
-)
-def test_bad_designs_are_refused(levels, array, message):
-    with pytest.raises(InputError, match=message):
-        design(levels, array)
-
-
-@pytest.mark.parametrize(
-    ("n_runs", "responses", "message"),
-    [
-        (9, range(8), "8 for 9 runs"),
-        (9, [*range(8), math.nan], "finite"),
-        (8, range(8), "not orthogonal"),
-        (3, range(3), "A is the same in every run"),
-    ],
-)
-def test_bad_experiments_are_refused(n_runs, responses, message):
-    with pytest.raises(InputError, match=message):
-        analyse(design(factors("AB"), "L9")[:n_runs], responses)

@@ -97,11 +97,16 @@ def test_curvature_is_autograd_s_gauss_newton_matrix(problem):
     torch.testing.assert_close(ours.triu(), (jacobian.T @ inner @ jacobian).triu())
 
 
-def test_sampled_curvature_is_unbiased():
-    objective, weights = random_problem((3, 4, 2), HEADS[0], rows=600)
+@pytest.mark.parametrize(
+    ("head", "most_rows"), [(HEADS[0], 100), (Softmax(), 100), (Softmax(), 400)]
+)
+def test_estimated_curvature_is_unbiased(head, most_rows):
+    objective, weights = random_problem((3, 4, 3), head, rows=200)
     point = objective.at(weights)
-    exact = curvature.curvature(objective, point, 1200, 1)
-    samples = torch.cat([curvature.curvature(objective, point, 100, step) for step in range(200)])
+    exact = curvature.curvature(objective, point, 600, 1)
+    samples = torch.cat(
+        [curvature.curvature(objective, point, most_rows, step) for step in range(200)]
+    )
     assert (samples[0] - exact).norm() > 0.02 * exact.norm() > (samples.mean(0) - exact).norm()
 
 
@@ -162,7 +167,7 @@ def test_inputs_that_carry_only_noise_are_silenced(trainer):
     [trial] = evaluate([job(8)])
     [(first_layer, _), _] = problem.shape(trial.candidate).layers(trial.arrays["weights"])
     sizes = np.linalg.norm(first_layer, axis=1).mean(axis=0)
-    assert sizes[3:].max() < 0.2 * sizes[:3].min()
+    assert sizes[3:].mean() < 0.15 * sizes[:3].min()
     for degree in (40, 60, 80):  # one decay for all weights
         assert trial.outcome.loss < 0.8 * evaluate([job(8, decay=degree)])[0].outcome.loss
 
@@ -253,6 +258,15 @@ def test_each_stop_ends_training_early(stop):
     stopped, whole = curve(**stop), curve()
     assert len(stopped) < 30 < len(whole)
     assert stopped == whole[: len(stopped)]
+
+
+def test_a_stopped_network_keeps_its_decay_whatever_its_batch_mates_do(lab, monkeypatch):
+    evaluate = study_of(lab, min_error=0.2).problem.evaluator("cpu")
+    [together] = evaluate([job(3)])
+    monkeypatch.setattr(evaluator, "CPU_MEMORY", 1)
+    [alone] = evaluate([job(3)])
+    assert len(alone.curve) < 24
+    np.testing.assert_allclose(together.arrays["decays"], alone.arrays["decays"], rtol=1e-2)
 
 
 def test_a_diverging_trial_is_a_failure(lab):

@@ -7,7 +7,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, NoReturn, Union, get_args, get_origin
 
 from mlpfit.errors import InputError
-from mlpfit.models.options import Splitting, Training
+from mlpfit.models.options import COVERAGE, COVERAGES, Splitting, Training
 from mlpfit.models.tables.options import Dialect, Roles
 from mlpfit.options import flag
 from mlpfit.orchestration.options import Calibrating, Comparing, Fitting, Grid, Running
@@ -58,7 +58,7 @@ def build_parser() -> Parser:
     predict.add_argument("data", metavar="DATA", help=DATA)
     predict.add_argument("--out", metavar="FILE.csv", help="(default: standard output)")
     predict.add_argument(
-        "--coverage", type=int, help="of the interval: 50, 80, 90 (default), 95, 99"
+        "--coverage", type=int, help=f"the interval's percent, of {COVERAGES} (default: {COVERAGE})"
     )
 
     export = command("export", "tables", "write a model for use without mlpfit", {})

@@ -18,8 +18,9 @@ from mlpfit.orchestration import calibration, comparison, fitting
 from mlpfit.orchestration.folder import Manifest
 from mlpfit.orchestration.options import Calibrating, Comparing, Fitting, Settings
 from mlpfit.orchestration.plan import Plan
+from mlpfit.orchestration.result import Result
 from mlpfit.orchestration.scores import read_scores
-from mlpfit.orchestration.session import Result, Session, open_session, session_for
+from mlpfit.orchestration.session import Session, open_session, session_for
 from mlpfit.orchestration.start import roles_for
 from mlpfit.orchestration.study import Study
 from mlpfit.report import write_report
@@ -69,7 +70,10 @@ def _show(result: Result, summary: dict[str, Any], session: Session, given: dict
     if given.get("json"):
         print_json(summary)
     else:
-        show_result(result, session.folder)
+        saved = (
+            Path(summary[key]).name for key in ("model", "settings", "report") if key in summary
+        )
+        show_result(result, [session.folder / name for name in saved])
     if fault := session.tracker.fault:
         reason = str(fault).strip().partition("\n")[0][:200]
         say(f"MLflow is behind ({reason}). Run the same command with --resume to catch up.")

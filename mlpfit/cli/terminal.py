@@ -15,7 +15,7 @@ from mlpfit.models.tables.table import Table
 from mlpfit.storage import json_of
 
 if TYPE_CHECKING:
-    from mlpfit.orchestration.session import Result
+    from mlpfit.orchestration.result import Result
 
 
 def say(message: str) -> None:
@@ -38,12 +38,11 @@ def show_table(table: Table) -> None:
     _show(pd.DataFrame(described, columns=["column", "role", "values", "empty"]), justify="left")
 
 
-def show_result(result: "Result", folder: Path) -> None:
+def show_result(result: "Result", saved: list[Path]) -> None:
     from mlpfit.report.summary import summarise
 
-    saved = ("model.json", "settings.json", "report.html")
-    paths = [str(folder / name) for name in saved if (folder / name).exists()]
-    _show(*summarise(result), f"Saved {' and '.join(paths)}. `mlpfit ui` shows the runs.")
+    paths = " and ".join(map(str, saved))
+    _show(*summarise(result), f"Saved {paths}. `mlpfit ui` shows the runs.")
 
 
 def _show(*parts: str | pd.DataFrame, justify: str = "right") -> None:

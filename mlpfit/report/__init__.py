@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from mlpfit.storage import write
 
 if TYPE_CHECKING:
-    from mlpfit.orchestration.session import Result
+    from mlpfit.orchestration.result import Result
 
 
 def write_report(result: "Result", folder: Path) -> list[Path]:

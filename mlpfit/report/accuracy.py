@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mlpfit.models import metrics
-from mlpfit.models.model import COVERAGE
+from mlpfit.models.options import COVERAGE
 from mlpfit.report.drawing import BLUE, GREY, INK, MOST_TARGETS, WIDTH, Exhibit, panels, short
 from mlpfit.report.evidence import HeldOut
 

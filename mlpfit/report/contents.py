@@ -9,7 +9,7 @@ from mlpfit.models.tables.table import Table
 from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration, Row
 from mlpfit.orchestration.comparison import Comparison
-from mlpfit.orchestration.session import Result
+from mlpfit.orchestration.result import Result
 from mlpfit.orchestration.study import Study
 from mlpfit.report import accuracy, influence, methods, searches, surfaces
 from mlpfit.report.drawing import MOST_TARGETS, Exhibit

@@ -134,7 +134,7 @@ def _shuffled(
 
 def _blocks(model: Model) -> list[slice]:
     """Each input's columns among the encoded ones."""
-    widths = (len(c.levels) if isinstance(c, Category) else 1 for c in model.inputs)
+    widths = (column.width for column in model.inputs)
     return [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
 
 

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from mlpfit.models.model import COVERAGE
+from mlpfit.models.options import COVERAGE
 from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration
 from mlpfit.orchestration.comparison import SIGNIFICANCE, Comparison
@@ -133,7 +133,7 @@ def _training(study: Study) -> Iterator[str]:
         yield "All of this was fitted to each split's training rows alone."
 
     for trainer in dict.fromkeys(map(problem.trainer, sorted(study.used, key=str))):
-        decay = "set for each input by MacKay's evidence rule" if trainer.adapts_decay else "off"
+        decay = "set from the data by MacKay's evidence rule" if trainer.adapts_decay else "off"
         if "decay" in study.space.axes:
             decay = "searched" if "decay" in study.space.free_axes else "fixed"
         cells = [cell for cell in study.used if problem.trainer(cell) == trainer]

@@ -5,7 +5,7 @@ from base64 import b64encode
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mlpfit.orchestration.session import Result
+from mlpfit.orchestration.result import Result
 from mlpfit.report.contents import page_of
 from mlpfit.report.drawing import Exhibit, house_style
 

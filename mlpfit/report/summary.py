@@ -8,6 +8,7 @@ from mlpfit.models.metrics import LABELS
 from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration
 from mlpfit.orchestration.comparison import Comparison
+from mlpfit.orchestration.result import Result
 
 Parts = list[str | pd.DataFrame]
 WIDEST_CONFUSION = 8  # classes; the report draws the matrix for any number
@@ -19,7 +20,7 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
 
 
-def summarise(result: Fit | Comparison | Calibration) -> Parts:
+def summarise(result: Result) -> Parts:
     if isinstance(result, Fit):
         return _of_fit(result)
     return _of_comparison(result) if isinstance(result, Comparison) else _of_calibration(result)

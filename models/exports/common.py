@@ -1,6 +1,7 @@
 """What every format takes over from `Model.predict`."""
 
-from mlpfit.models.model import COVERAGE, FILLED, OUTSIDE, UNSEEN, Model
+from mlpfit.models.model import FILLED, OUTSIDE, UNSEEN, Model
+from mlpfit.models.options import COVERAGE
 from mlpfit.models.tables.values import NUMERIC_LEVEL
 
 __all__ = ["COVERAGE", "FILLED", "NUMERIC_LEVEL", "OUTSIDE", "UNSEEN"]

@@ -11,7 +11,7 @@ from mlpfit.models.tables.limits import check_enough_rows, check_limit
 from mlpfit.models.tables.names import listing, name_key
 from mlpfit.models.tables.options import Roles
 from mlpfit.models.tables.roles import CONSTANT, Choice
-from mlpfit.models.tables.table import Table
+from mlpfit.models.tables.table import Table, group_labels
 from mlpfit.models.tables.values import Notation, is_numeric, matches, refuse_first
 
 TEST_MARKS = r"(?i:test|testing|true|t|yes|y|x|1(?:[.,]0*)?)"
@@ -44,11 +44,12 @@ def assemble(
             complaint = "is a missing value. Fill it in, or use --missing fill"
             refuse_first(cells[column], inputs[column].isna().to_numpy(), complaint)
 
+    groups = notation.columns(cells, dict.fromkeys(roles.group, True))
     return Table(
         name=name,
         inputs=inputs,
         targets=targets.reset_index(drop=True),
-        groups=_group_labels(cells, notation, roles.group) if roles.group else None,
+        groups=group_labels(groups) if roles.group else None,
         times=time_ranks(cells[roles.time], notation) if roles.time else None,
         is_test=_test_rows(cells[roles.test_column]) if roles.test_column else None,
         left_out=left_out,
@@ -87,11 +88,6 @@ def _check_inputs(inputs: pd.DataFrame, left_out: dict[str, str], roles: Roles) 
         raise InputError(f"No input columns are left{reasons}. Check --delimiter, or use --input.")
     widths = (c.nunique() if c.dtype == "category" else 1 for _, c in inputs.items())
     check_limit("encoded inputs", sum(widths))
-
-
-def _group_labels(cells: pd.DataFrame, notation: Notation, names: tuple[str, ...]) -> np.ndarray:
-    levels = notation.columns(cells, dict.fromkeys(names, True))
-    return levels.groupby(list(names), dropna=False, observed=True, sort=False).ngroup().to_numpy()
 
 
 def _test_rows(cells: pd.Series) -> np.ndarray:

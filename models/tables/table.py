@@ -23,3 +23,9 @@ class Table:
     @property
     def is_classification(self) -> bool:
         return isinstance(self.targets.dtypes.iloc[0], pd.CategoricalDtype)
+
+
+def group_labels(columns: pd.DataFrame) -> np.ndarray:
+    """Equal for rows that agree in all the columns."""
+    groups = columns.groupby(list(columns), dropna=False, observed=True, sort=False)
+    return groups.ngroup().to_numpy()

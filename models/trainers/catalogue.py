@@ -10,6 +10,7 @@ from mlpfit.models.shape import Shape
 LM_INPUTS, LM_WEIGHTS = 25, 1000
 CURVATURE_ROWS = 2000  # a longer table's curvature comes from a sample of this size
 REFINING_CURVATURE_ROWS = 4000
+RATE, MOMENTUM = 0.1, 0.8  # unless given; the rate is divided by rows × outputs
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,12 @@ class Trainer:
         """Further steps for networks that are delivered. On few rows, more would fit only noise."""
         return round(self.steps * min(max((rows / 550) ** 2, 1 / 6), 4))
 
-    def workspace(self, weights: int) -> int:
+    def workspace(self, shape: Shape) -> int:
         """About how many numbers it holds for each network."""
-        return weights * (3 * weights + REFINING_CURVATURE_ROWS if self.factorises else 30)
+        weights = shape.weight_count
+        if self.factorises:
+            return weights * (3 * weights + REFINING_CURVATURE_ROWS)
+        return 30 * weights + 4 * shape.sizes[0] ** 2
 
     def load(self) -> Callable[..., Any]:
         return resolve_name(f"mlpfit.models.trainers.{self.module}:{self.module}")

@@ -1,5 +1,7 @@
 """The Gauss-Newton matrix JᵀJ, where nearly all of Levenberg-Marquardt's time goes."""
 
+import math
+
 import torch
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 from torch import Tensor
@@ -15,18 +17,17 @@ def in_one_piece(batch: Tensor) -> bool:
 
 
 def curvature(objective: Objective, point: Point, most_rows: int, step: int) -> Tensor:
-    """The upper triangle of each network's JᵀJ; on a long table, from a sample of its rows."""
+    """The upper triangle of each network's JᵀJ; with many rows or outputs, an estimate of it."""
     _, outputs, rows = point.outputs.shape
-    if rows * outputs > most_rows:
+    if rows > most_rows:
         objective, point = _sampled(objective, point, most_rows, offset=step * GOLDEN % 1)
-    roots = objective.head.roots(point.outputs, objective.gain)
-    if rows * outputs > most_rows:  # each row drawn speaks for one output, in turn
-        turns = (torch.arange(most_rows, device=roots.device) + step) % outputs
-        roots = roots.take_along_dim(turns.view(1, 1, 1, -1), 0) * outputs**0.5
+    mixes = list(torch.eye(outputs).to(point.outputs)[:, :, None])
+    if (passes := math.ceil(most_rows / rows)) < outputs:
+        mixes = [objective.signs(step * passes + at) / passes**0.5 for at in range(passes)]
     networks, weights = point.weights.shape
     total = point.weights.new_zeros(networks, weights, weights)
-    for root in roots:
-        deltas = objective.deltas(point, root)
+    for mix in mixes:
+        deltas = objective.root_deltas(point, mix)
         if in_one_piece(total):
             jacobian = _jacobian(point.signals, deltas, weights)
             total.baddbmm_(jacobian, jacobian.mT)

@@ -4,25 +4,27 @@ from torch import Tensor
 
 from mlpfit.models.objective import Objective, Point
 
+FEW_INPUTS = 9  # so few usually all matter, and committees do better with one decay for them
 COMMON_PULL = 0.03  # in effective weights: it keeps an unused input's decay finite
 
 
 def evidence_decay(objective: Objective, point: Point, effective: Tensor) -> Tensor:
     """Each weight's decay: the noise's variance over the variance of the weights in use.
 
-    `effective` says, from 0 to 1, how far the data decide each weight. The weights of each input
-    have a variance of their own, which silences inputs that carry only noise.
+    `effective` says, from 0 to 1, how far the data decide each weight.
     """
     squares, spent = point.weights.square(), effective.sum(1)
-    noise = objective.head.noise(point.error, (objective.observations - spent).clamp(min=1))
-    variance = (squares.sum(1) + 0.01) / (spent + 0.5)
-
-    def first_layer(values: Tensor) -> Tensor:
-        return objective.shape.layers(values)[0][0]
-
-    own_squares = first_layer(squares).sum(1) + COMMON_PULL * variance[:, None]
-    variances = variance[:, None].expand_as(squares).clone()
-    first_layer(variances)[:] = (own_squares / (first_layer(effective).sum(1) + COMMON_PULL))[
-        :, None
-    ]
+    freedom = (objective.observations - spent).clamp(min=1)
+    noise = objective.head.noise(point.error, freedom)
+    common = ((squares.sum(1) + 0.01) / (spent + 0.5))[:, None]
+    variances = common.expand_as(squares).clone()
+    if (excess := objective.shape.sizes[0] - FEW_INPUTS) > 0:
+        # A variance for each input's weights silences the inputs that carry only noise.
+        own, own_squares, own_spent = (
+            objective.shape.layers(values)[0][0] for values in (variances, squares, effective)
+        )
+        pulled = (own_squares.sum(1) + COMMON_PULL * common) / (own_spent.sum(1) + COMMON_PULL)
+        own[:] = pulled[:, None]
+        # A wide network can nearly memorise its rows, find no noise left, and so drop its decay.
+        noise = noise * (objective.observations / freedom) ** min(excess / 10, 2)
     return noise[:, None] / variances

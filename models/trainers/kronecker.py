@@ -26,13 +26,12 @@ class Kronecker:
     def __init__(self, objective: Objective, point: Point, decay: Tensor) -> None:
         self._objective, self._layers = objective, []
         used, observations = objective.gain[:, :1] != 0, objective.observations[:, None, None]
-        roots = objective.head.roots(point.outputs, objective.gain)
-        deltas = zip(*(objective.deltas(point, root) for root in roots), strict=True)
+        deltas = objective.root_deltas(point, objective.signs(seed=0))
         decays = self._matrices(decay.clamp(min=LEAST_DECAY))
         for signal, delta, own in zip(point.signals, deltas, decays, strict=True):
             spread = own[:, :1].mT.rsqrt()  # in these units, every weight's decay is 1
             entering, sources = _spectrum(torch.cat([signal, used], 1).mul_(used).mul_(spread))
-            leaving, units = _spectrum(torch.cat(delta, 2))
+            leaving, units = _spectrum(delta)
             eigenvalues = leaving[..., None] * (entering / used.sum(2))[:, None]
             effective = units.square() @ (eigenvalues / (eigenvalues + 1)) @ sources.square().mT
             sources = sources * spread

@@ -44,15 +44,9 @@ def lbfgs(objective: Objective, point: Point, tuning: Tuning) -> Iterator[Point]
         if step % RENEW_EVERY == 0:
             guess = Kronecker(objective, point, decay)
             if tuning.adapt_decay:
-                tuning.decay = _cautious_decay(objective, point, guess.effective_weights())
+                tuning.decay = evidence_decay(objective, point, guess.effective_weights())
                 gradient = gradient + (tuning.decay - decay) * point.weights
         yield point
-
-
-def _cautious_decay(objective: Objective, point: Point, effective: Tensor) -> Tensor:
-    """A wide network can nearly memorise its rows, find no noise left, and so drop its decay."""
-    unspent = 1 - effective.sum(1) / objective.observations
-    return evidence_decay(objective, point, effective) / unspent[:, None] ** 2
 
 
 def _two_loops(

@@ -13,4 +13,4 @@ class Tuning:
     adapt_decay: bool  # a trainer that can set the decay from the data then writes it here
     rate: Tensor
     momentum: Tensor
-    refining: bool = False  # the weights come from a trained network, and will be delivered
+    refining: bool = False  # these networks will be delivered
