@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: $(BIN)/mlpfit
 	$(BIN)/mlpfit compare example:no_step_back --l1 1:14 --l2 0:14
+	@echo "To run mlpfit yourself, first: . .venv/bin/activate"
 
 lint: $(BIN)/mlpfit
 	$(BIN)/ruff check .
@@ -20,5 +21,5 @@ test-cluster: $(BIN)/mlpfit
 
 $(BIN)/mlpfit: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
 	touch $@

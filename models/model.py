@@ -145,7 +145,8 @@ class Model(Coding, frozen=True):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Conformal bounds around predictions. For a log target the margin is a factor's log."""
         coverage = coverage or COVERAGE
-        offered = ", ".join(map(str, self.margins)) or "none, as too few rows validated it"
+        require(self.margins, "This model has no interval, as no rows or too few validated it")
+        offered = ", ".join(map(str, self.margins))
         require(coverage in self.margins, f"This model's intervals cover, in percent: {offered}")
         targets = self.numeric_targets
         margins, log = np.array(self.margins[coverage]), np.array([t.log for t in targets])

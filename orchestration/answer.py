@@ -107,10 +107,13 @@ class Fit:
             )
         if self.edges:
             axes = " and ".join(self.edges)
-            notes.append(f"The best topology lies on the grid's edge in {axes}: try a wider range.")
+            advice = "try a wider range" if smallest is self.best else "a wider one may gain little"
+            notes.append(f"The best topology lies on the grid's edge in {axes}: {advice}.")
         notes += self._lost_contests()
         if not self.test_scores:
             notes.append("No rows were set aside, so the model has no test score.")
+        if not (self.study.problem.validates or self.model.classes):
+            notes.append("No rows validated the model, so its predictions have no interval.")
         if twins := twins_across(self.study.table, self.study.split):
             notes.append(
                 f"{twins} of the test rows that you chose share their inputs or group with a "

@@ -52,10 +52,13 @@ class Calibration:
     @property
     def verdict(self) -> str:
         gain = self.chosen.ratio - self.default.ratio
-        chance = "more than chance" if self.p_value < SIGNIFICANCE else "which may be chance"
+        real = self.p_value < SIGNIFICANCE
+        chance = "more than chance" if real else "which may be chance"
+        advice = "Use the chosen levels." if real and gain > 0 else "The defaults will do."
         return (
             f"On {self.goal.seeds} fresh seeds the chosen levels' S/N ratio is {abs(gain):.3f} dB "
-            f"{'above' if gain >= 0 else 'below'} the defaults', {chance} (p = {self.p_value:.2g})."
+            f"{'above' if gain >= 0 else 'below'} the defaults', {chance} "
+            f"(p = {self.p_value:.2g}). {advice}"
         )
 
     @property

@@ -38,10 +38,11 @@ def _surface(name: str, axes: list[str], rows: pd.DataFrame) -> Surface:
         space.cell(row): Outcome(row["loss"], int(row.get("weights", 0)))
         for row in rows.to_dict("records")
     }
-    require(len(outcomes) == len(rows), f"{name} scores a topology more than once")
+    require(len(outcomes) == len(rows), f"The table {name!r} scores a topology more than once")
     require(
         len(outcomes) == space.size,
-        f"{name} scores {len(outcomes)} of its grid's {space.size} cells, and a replay needs all",
+        f"The table {name!r} has {len(outcomes)} of its grid's {space.size} cells. A replay needs "
+        "them all, as in the scores.csv of a `compare`",
     )
-    require(rows["loss"].min() < math.inf, f"{name} has no loss")
+    require(rows["loss"].min() < math.inf, f"The table {name!r} has no loss")
     return Surface(name, space, outcomes)

@@ -20,6 +20,11 @@ SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
 }
+SERVER_SETTINGS = {
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # it would take gigabytes
+    "PYTHONSAFEPATH": "1",
+    "PYTHONWARNINGS": "ignore",
+}
 
 
 class Store:
@@ -52,12 +57,11 @@ class Store:
 
     def serve(self, port: int) -> NoReturn:
         """Become MLflow's UI server, on loopback."""
-        options = ["--backend-store-uri", self.uri, "--host", "127.0.0.1", "--port", str(port)]
-        command = [sys.executable, "-P", "-m", "mlflow", "server", *options, "--workers", "1"]
-        lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONSAFEPATH": "1"}
-        os.execve(
-            sys.executable, [*command, "--uvicorn-opts=--log-level critical"], os.environ | lean
-        )
+        command = [sys.executable, "-P", "-m", "mlflow", "server"]
+        stores = ["--backend-store-uri", self.uri, "--registry-store-uri", self.uri]
+        server = ["--host=127.0.0.1", f"--port={port}", "--workers=1"]
+        quiet = "--uvicorn-opts=--log-level critical"
+        os.execve(sys.executable, [*command, *stores, *server, quiet], os.environ | SERVER_SETTINGS)
 
 
 def _uri_of(database: Path) -> str:

@@ -3,34 +3,84 @@
 import re
 import runpy
 import shlex
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
+from helpers import fit_of, flags
 
 from mlpfit.cli import run
-from mlpfit.cli.parser import build_parser
+from mlpfit.cli.parser import STUDIES
+from mlpfit.models.trainers import momentum
+from mlpfit.models.trainers.catalogue import TRAINERS, Trainer
 from mlpfit.orchestration import session
 from mlpfit.orchestration.plan import run_here
+from mlpfit.searchers import tabu
+from mlpfit.searchers.catalogue import STRATEGIES, Method
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-@every_page
-def test_commands_run_or_if_they_need_the_reader_s_files_parse(page, tmp_path, monkeypatch):
+def commands_in(page):
+    text = page.read_text().replace("\\\n", "")
+    lines = re.findall(r"^ *mlpfit (.*)$", text, re.MULTILINE)
+    commands = ("inspect", "predict", "export", *STUDIES)
+    return [shlex.split(line, comments=True) for line in lines if line.split()[0] in commands]
+
+
+def python_blocks(name):
+    return re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def reader(lab, tmp_path, monkeypatch):
+    """A folder with the files that the pages take for granted."""
     monkeypatch.chdir(tmp_path)
     # Ray gives the same results, as other tests show, but takes ten seconds to start.
     monkeypatch.setattr(session, "run_on_ray", lambda plan, problem, *_: run_here(plan, problem))
-    text = page.read_text().replace("\\\n", "")
-    for line in re.findall(r"^ *(?:\.venv/bin/)?mlpfit ((?:[a-z]+ .*)?)$", text, re.MULTILINE):
-        arguments = shlex.split(line, comments=True)
-        if arguments[0] not in ("inspect", "fit", "compare", "calibrate", "predict", "export"):
-            continue
-        source = build_parser().parse_args(arguments).__dict__.get("data", "")
-        if source.startswith("example:") or Path(source).is_file():
-            assert run(arguments) == 0, line
+    rows = lab.rename(columns={"water": "cement"})
+    for name in ("lab.xlsx", "measurements.xlsx"):
+        rows.to_excel(name, index=False)
+    for name in ("concrete.csv", "new.csv", "more_rows.csv"):
+        rows.to_csv(name, index=False)
+    Path("MODEL").write_text(fit_of(rows, budget=1).model.model_dump_json())
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands_in(page)], ids=lambda p: p.name
+)
+def test_commands_run(page, reader):
+    for command, *arguments in commands_in(page):
+        if command in STUDIES and "--replay" not in arguments:
+            grid = [] if "--l1" in arguments else flags(l1="1:4", l2="0:2")
+            arguments += [*grid, "--steps", "2"]  # only to save time
+        assert run([command, *arguments]) == 0, arguments
+
+
+def test_the_exports_examples_run(reader, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    for suffix in ("py", "onnx"):
+        assert run(["export", "MODEL", "--out", f"strength.{suffix}"]) == 0
+    exec("\n".join(python_blocks("exports")), names := {})
+    assert names["predicted"][0] == pytest.approx(names["answers"]["strength_predicted"][0])
+
+
+def test_the_example_searcher_and_trainer_need_only_their_entries(lab, monkeypatch):
+    for module, page, known in (
+        ("mlpfit.searchers.around", "searchers", tabu),
+        ("mlpfit.models.trainers.descent", "architecture", momentum),
+    ):
+        monkeypatch.setitem(sys.modules, module, ModuleType(module))
+        vars(sys.modules[module]).update(vars(known))  # the imports that the pages leave out
+        exec(python_blocks(page)[-1], vars(sys.modules[module]))
+    monkeypatch.setitem(STRATEGIES, "around", Method("around:around_the_best", "a search"))
+    monkeypatch.setitem(TRAINERS, "descent", Trainer("descent", "gradient descent", 200))
+    fit = fit_of(lab, searcher="around", trainer="descent", budget=10)
+    assert len(fit.trials) == 10
+    assert fit.test_scores["committee"]["r2"][0] > 0.9
 
 
 @pytest.mark.parametrize(
@@ -38,8 +88,7 @@ def test_commands_run_or_if_they_need_the_reader_s_files_parse(page, tmp_path, m
 )
 def test_python_examples_run(name, printed, tmp_path, monkeypatch, capsys, request):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)
-    script = "\n".join(block for block in blocks if not block.startswith("def "))
+    script = "\n".join(block for block in python_blocks(name) if not block.startswith("def "))
     if "tune.Tuner" in script:
         request.getfixturevalue("ray_session")
         monkeypatch.setattr("ray.tune.RunConfig.storage_path", str(tmp_path))
@@ -48,7 +97,7 @@ def test_python_examples_run(name, printed, tmp_path, monkeypatch, capsys, reque
     assert printed in capsys.readouterr().out.splitlines()[-1 if name != "python" else 1]
 
 
-@every_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

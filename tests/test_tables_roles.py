@@ -144,6 +144,7 @@ def test_a_second_file_gives_the_test_rows(read, tmp_path):
     [
         ({}, {"target": ("z",)}, "no column 'z'. The columns are 'a', 'y'"),
         ({"y": 5}, {}, "'y' is constant"),
+        ({"load (kN)": A}, {"target": ("Load",)}, "no column 'Load'. Did you mean 'load .kN.'"),
         ({"a": 5}, {}, "No input columns are left; 'a': constant"),
         ({"y": [1, 2] + [None] * 22}, {}, "2 rows with a value of 'y'"),
         ({"a": [*A[1:], None]}, {"missing": "refuse"}, "line 25, column 'a'"),
@@ -236,3 +237,8 @@ def test_frames_are_typed_by_their_dtypes():
         }
     )
     pd.testing.assert_frame_equal(as_columns(frame), expected)
+
+
+def test_an_input_named_like_the_default_target_is_noted(read):
+    assert "used as input: 'Y1'" in read({"X1": A, "Y1": A * Y, "Y2": Y}).notes[-1]
+    assert "used as input" not in read({"V1": A, "V2": A * Y, "V3": Y}).notes[-1]

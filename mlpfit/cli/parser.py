@@ -63,9 +63,11 @@ def build_parser() -> Parser:
 
     export = command("export", "tables", "write a model for use without mlpfit", {})
     export.add_argument("model", metavar="MODEL", help=MODEL)
-    export.add_argument("--out", required=True, metavar="FILE.{xlsx,py,m,onnx}")
+    export.add_argument(
+        "--out", required=True, metavar="FILE.{xlsx,py,m,onnx}", help="its suffix picks the format"
+    )
 
-    ui = command("ui", "ui", "open the MLflow UI on this folder's runs", {})
+    ui = command("ui", "ui", "serve the MLflow UI on this folder's runs", {})
     ui.add_argument("--port", type=int, default=5000, help="(default: %(default)s)")
     return parser
 
@@ -83,5 +85,6 @@ def _argument(field: Field) -> dict[str, Any]:
     if get_origin(kind) is Literal:
         return settings | {"choices": get_args(kind)}
     if get_origin(kind) is tuple:
+        settings["help"] += "; repeatable"
         return settings | {"action": "append", "type": get_args(kind)[0]}
     return settings | {"type": kind}

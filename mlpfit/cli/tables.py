@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from mlpfit.cli.terminal import print_json, show_table
+from mlpfit.cli.terminal import print_json, say, show_table
 from mlpfit.models.model import load_model
 from mlpfit.models.tables.options import Dialect, Roles
 from mlpfit.models.tables.reader import read_rows, read_table
@@ -52,10 +52,11 @@ def predict(given: dict[str, Any]) -> None:
     content = _csv_of(pa.Table.from_pandas(pd.concat([text, answers], axis=1)))
     if out:
         write(Path(out), content)
+        say(f"Saved {out}.")
     else:
         sys.stdout.buffer.write(content)
     if flagged := (answers["warning"] != "").sum():
-        print(f"{flagged:,} of {len(answers):,} rows carry a warning.", file=sys.stderr)
+        say(f"{flagged:,} of {len(answers):,} rows carry a warning.")
 
 
 def export(given: dict[str, Any]) -> None:
@@ -64,6 +65,7 @@ def export(given: dict[str, Any]) -> None:
     out = Path(given["out"])
     _check_destination(out, b"fitted by mlpfit")  # never found in a workbook, where people type
     write(out, export(load_model(given["model"]), out))
+    say(f"Saved {out}.")
 
 
 def _csv_of(rows: pa.Table) -> bytes:
@@ -82,4 +84,7 @@ def _check_destination(out: Path, mark: bytes) -> None:
     require(out.parent.is_dir(), f"There is no folder {out.parent} for --out")
     require(not out.is_dir(), f"{out} is a folder: --out takes a file")
     earlier = out.read_bytes() if out.exists() else b""
-    require(not earlier or mark in earlier, f"{out} exists, and --out would overwrite it")
+    require(
+        not earlier or mark in earlier,
+        f"--out would overwrite {out}: delete it, or choose another name",
+    )

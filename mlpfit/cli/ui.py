@@ -13,6 +13,8 @@ from mlpfit.errors import InputError
 from mlpfit.options import require
 from mlpfit.orchestration.store import Store
 
+PAGE = "/#/experiments"  # the front page is about other things
+
 
 def ui(given: dict[str, Any]) -> None:
     store, port = Store(), given["port"]
@@ -26,7 +28,7 @@ def ui(given: dict[str, Any]) -> None:
     except (OSError, OverflowError):
         raise InputError(f"Port {port} is not free: choose another --port.") from None
     url = f"http://127.0.0.1:{port}"
-    print(f"MLflow will be at {url} in a few seconds. Ctrl-C ends it.", flush=True)
+    print(f"MLflow will be at {url}{PAGE} in a few seconds. Ctrl-C ends it.", flush=True)
     if sys.stdout.isatty():  # from another process, since this one becomes the server
         subprocess.Popen([sys.executable, "-P", "-m", __name__, url], stderr=subprocess.DEVNULL)
     store.serve(port)
@@ -36,7 +38,7 @@ def _open_when_ready(url: str) -> None:
     for _ in range(60):
         time.sleep(0.5)
         with suppress(OSError), urlopen(f"{url}/health"):
-            webbrowser.open(f"{url}/#/experiments")
+            webbrowser.open(f"{url}{PAGE}")
             return
 
 

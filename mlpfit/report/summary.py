@@ -30,10 +30,13 @@ def _of_fit(fit: Fit) -> Parts:
     problem, best, networks = fit.study.problem, fit.best, len(fit.model.networks)
     rows = "validation" if problem.validates else "training"
     topologies = ", ".join(str(member.candidate) for member in fit.members)
-    model = f"a committee of {networks} networks ({topologies})" if networks > 1 else "that network"
+    model = f"a committee of {networks} networks ({topologies})"
+    if networks == 1:
+        model = "the single network"
     choice = f"best of {len(fit.trials)} topologies" if len(fit.trials) > 1 else "topology"
+    opening = "The saved networks were trained further. " if problem.start else ""
     parts: Parts = [
-        f"The {choice} is {best.candidate}, with {rows} "
+        f"{opening}The {choice} is {best.candidate}, with {rows} "
         f"{problem.loss_label} {number(best.outcome.loss)}. The model is {model}."
     ]
     for at, target in enumerate(problem.targets if fit.test_scores else ()):

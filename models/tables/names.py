@@ -36,7 +36,11 @@ def find_name(wanted: str, names: Collection[str], what: str = "column") -> str:
         return wanted
     similar = [name for name in names if name_key(name) == name_key(wanted)]
     if len(similar) != 1:
-        raise InputError(f"There is no {what} {wanted!r}. The {what}s are {listing(names)}.")
+        near = [name for name in names if name_key(wanted) in name_key(name)]
+        hint = (
+            f"Did you mean {near[0]!r}?" if len(near) == 1 else f"The {what}s are {listing(names)}."
+        )
+        raise InputError(f"There is no {what} {wanted!r}. {hint}")
     return similar[0]
 
 

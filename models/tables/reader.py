@@ -1,8 +1,9 @@
 """Reads a user's file as a `Table` to train on, or as rows to predict."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from string import digits
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ def read_table(source: str, dialect: Dialect = Dialect(), roles: Roles = Roles()
 
     choice = choose_columns(frame, roles)
     if not roles.target:
-        notes.append(f"The target is {choice.targets[0]!r}, the last usable column.")
+        notes += _default_target_notes(choice)
     if roles.test_file:
         frame = _with_test_file(frame, cells.notation, dialect, roles, choice)
         roles = replace(roles, test_column=FROM_TEST_FILE)
@@ -112,6 +113,15 @@ def _data_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     lines = ", ".join(str(line) for _, line in frame.index[is_label][:10])
     notes = [f"Skipped as totals or repeated headers: line {lines}."] if lines else []
     return frame[~is_label], notes
+
+
+def _default_target_notes(choice: Choice) -> Iterator[str]:
+    [target] = choice.targets
+    yield f"The target is {target!r}, the last usable column."
+    # Y1 beside Y2 is likely a second result, unless all the columns are numbered like that.
+    alike = [name for name in choice.inputs if name.rstrip(digits) == target.rstrip(digits)]
+    if alike and len(alike) < len(choice.inputs):
+        yield f"Named like it, but used as input: {listing(alike)}. See --target and --ignore."
 
 
 def _with_test_file(
