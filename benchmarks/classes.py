@@ -1,6 +1,6 @@
 """Test accuracy over repeated 80/20 splits, beside MLPClassifier tuned by Optuna in 40 trials.
 
-python benchmarks/classes.py DATA [--splits 5]
+python benchmarks/classes.py DATA [--splits 15]
 """
 
 import argparse
@@ -53,7 +53,7 @@ def measure(rows, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--splits", type=int, default=15)
     given = parser.parse_args()
     with ProcessPoolExecutor() as pool:
         for name in ("ionosphere", "glass", "vehicle"):

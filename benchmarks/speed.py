@@ -27,6 +27,13 @@ from mlpfit.orchestration.study import Study
 from mlpfit.space import Candidate
 
 PEER = [sys.executable, peer.__file__, "rows.csv"]
+ESTIMATOR = """
+import json, pandas as pd, mlpfit
+rows = pd.read_csv("rows.csv")
+test, y = rows.pop("test") == 1, rows.pop(rows.columns[-1])
+errors = mlpfit.TopologySearchRegressor().fit(rows[~test], y[~test]).predict(rows[test]) - y[test]
+print(json.dumps({"rmse": (errors**2).mean() ** 0.5}))
+"""
 CONTESTANTS = {
     "mlpfit fit": [
         sys.executable,
@@ -40,6 +47,7 @@ CONTESTANTS = {
     "Optuna and scikit-learn": PEER,
     "the same, 200 iterations": [*PEER, "--iterations=200"],
     "the same on Ray Tune with its MLflow callback": [*PEER, "--ray"],
+    "the regressor, on one core": [sys.executable, "-c", ESTIMATOR],
 }
 
 

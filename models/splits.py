@@ -6,8 +6,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from mlpfit.models.metrics import truth_of
 from mlpfit.models.model import Model
@@ -147,10 +145,12 @@ def _checked(splits: list[Split], units: Units) -> list[Split]:
 
 def _merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Labels that join any rows which share a label in either labelling."""
+    from scipy.sparse import coo_array, csgraph  # slow to load, and only groups need it
+
     second = pd.factorize(second)[0] + first.max() + 1
     size = second.max() + 1
     links = coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
-    return connected_components(links, directed=False)[1][first]
+    return csgraph.connected_components(links, directed=False)[1][first]
 
 
 def _unpacked(record: str) -> np.ndarray:
