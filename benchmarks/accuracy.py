@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mlpfit.models.tables.reader import read_table
+from mlpfit.models.data.reader import read_table
 from mlpfit.orchestration.fitting import fit
 from mlpfit.orchestration.options import Settings
 from mlpfit.orchestration.plan import run_here

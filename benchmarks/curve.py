@@ -8,8 +8,8 @@ import sys
 import numpy as np
 from matplotlib.figure import Figure
 
-from mlpfit.models.problem import Job
-from mlpfit.models.tables.reader import read_table
+from mlpfit.models.data.reader import read_table
+from mlpfit.models.training.problem import Job
 from mlpfit.orchestration.options import Fitting, Settings
 from mlpfit.orchestration.study import Study
 from mlpfit.space import Candidate

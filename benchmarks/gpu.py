@@ -9,8 +9,8 @@ from pathlib import Path
 
 import torch
 
-from mlpfit.models.problem import Job
-from mlpfit.models.tables.reader import read_table
+from mlpfit.models.data.reader import read_table
+from mlpfit.models.training.problem import Job
 from mlpfit.orchestration.options import Settings
 from mlpfit.orchestration.study import Study
 

@@ -14,8 +14,8 @@ from pathlib import Path
 import pandas as pd
 
 from mlpfit import load_model
+from mlpfit.models.data.reader import read_table
 from mlpfit.models.metrics import LABELS, score
-from mlpfit.models.tables.reader import read_table
 
 SEARCHERS = ["hill", "tabu", "random", "surrogate"]
 PAPER = {  # its metric, best cell and result

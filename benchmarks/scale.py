@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from mlpfit.models.problem import Job, Problem, Trial
-from mlpfit.models.tables.reader import read_table
+from mlpfit.models.data.reader import read_table
+from mlpfit.models.training.problem import Job, Problem, Trial
 from mlpfit.orchestration.comparison import compare
 from mlpfit.orchestration.entries import topology_entry
 from mlpfit.orchestration.fitting import fit

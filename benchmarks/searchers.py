@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from statistics import geometric_mean, median
 
-from mlpfit.models.tables.options import Dialect
+from mlpfit.models.data.options import Dialect
 from mlpfit.orchestration.comparison import Surface
 from mlpfit.orchestration.scores import read_scores
 from mlpfit.searchers.catalogue import configure

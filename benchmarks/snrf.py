@@ -6,7 +6,7 @@ python benchmarks/snrf.py DATA
 import sys
 from pathlib import Path
 
-from mlpfit.models.tables.reader import read_table
+from mlpfit.models.data.reader import read_table
 from mlpfit.orchestration.fitting import fit
 from mlpfit.orchestration.options import Fitting, Settings
 from mlpfit.orchestration.plan import run_here

@@ -20,8 +20,8 @@ from accuracy import test_masks
 from sklearn.model_selection import cross_val_predict
 from threadpoolctl import threadpool_limits
 
-from mlpfit.models.problem import Job
-from mlpfit.models.tables.reader import read_table
+from mlpfit.models.data.reader import read_table
+from mlpfit.models.training.problem import Job
 from mlpfit.orchestration.options import Fitting, Settings
 from mlpfit.orchestration.study import Study
 from mlpfit.space import Candidate

@@ -18,10 +18,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from mlpfit.models.problem import Job
-from mlpfit.models.tables.options import Roles
-from mlpfit.models.tables.reader import read_table
-from mlpfit.models.trainers.catalogue import TRAINERS
+from mlpfit.models.data.options import Roles
+from mlpfit.models.data.reader import read_table
+from mlpfit.models.training.problem import Job
+from mlpfit.models.training.trainers.catalogue import TRAINERS
 from mlpfit.orchestration.options import Fitting, Settings
 from mlpfit.orchestration.study import Study
 from mlpfit.searchers.catalogue import STRATEGIES, configure

@@ -7,8 +7,8 @@ from typing import Any
 _HOMES = {
     "TopologySearchClassifier": "mlpfit.estimator",
     "TopologySearchRegressor": "mlpfit.estimator",
-    "load_model": "mlpfit.models.model",
-    "snrf": "mlpfit.models.snrf",
+    "load_model": "mlpfit.models.fitted.model",
+    "snrf": "mlpfit.models.training.snrf",
 }
 __all__ = list(_HOMES)
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlpfit.models.baselines import baseline_predictions
-from mlpfit.models.columns import encode
+from mlpfit.models.data.splits import twins_across
+from mlpfit.models.fitted.codings import encode
+from mlpfit.models.fitted.model import Model
 from mlpfit.models.metrics import HIGHER_IS_BETTER, Scores, confusion, score, truth_of
-from mlpfit.models.model import Model
-from mlpfit.models.problem import Trial
-from mlpfit.models.splits import twins_across
+from mlpfit.models.training.baselines import baseline_predictions
+from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.options import Fitting
 from mlpfit.orchestration.study import Study
 from mlpfit.searchers.engine import Search

@@ -8,8 +8,8 @@ from typing import Any, Generic
 from ray.tune.search import Searcher
 
 from mlpfit.errors import MlpfitError
-from mlpfit.models.problem import Job, Trial
-from mlpfit.models.scoring import failed
+from mlpfit.models.training.problem import Job, Trial
+from mlpfit.models.training.scoring import failed
 from mlpfit.orchestration.plan import Demand, Plan, T
 from mlpfit.orchestration.slots import Slots
 

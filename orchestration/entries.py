@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlpfit.models.metrics import Scores
-from mlpfit.models.problem import Trial
+from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.calibration import Calibration
 from mlpfit.orchestration.comparison import Comparison, Run, Standing, Surface
 from mlpfit.orchestration.folder import Manifest

@@ -14,7 +14,7 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 
-from mlpfit.models.problem import Problem
+from mlpfit.models.training.problem import Problem
 from mlpfit.orchestration.dispatcher import Dispatcher
 from mlpfit.orchestration.options import Running
 from mlpfit.orchestration.plan import Demand, Plan, T

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from mlpfit.models.committee import committee_of, single_of
-from mlpfit.models.model import Model
+from mlpfit.models.fitted.committee import committee_of, single_of
+from mlpfit.models.fitted.model import Model
 from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.options import Fitting
 from mlpfit.orchestration.plan import Plan

@@ -7,7 +7,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from mlpfit.models.problem import Job, Trial
+from mlpfit.models.training.problem import Job, Trial
 from mlpfit.space import Candidate, Outcome
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from mlpfit.errors import InputError
 from mlpfit.models.options import Splitting, Training
-from mlpfit.models.trainers.catalogue import MOMENTUM, RATE
+from mlpfit.models.training.trainers.catalogue import MOMENTUM, RATE
 from mlpfit.options import flag, option, pick, require
 from mlpfit.searchers.catalogue import LEVELS, STRATEGIES
 from mlpfit.space import WIDTHS, Topologies

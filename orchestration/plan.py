@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
-from mlpfit.models.problem import Job, Problem, Trial
+from mlpfit.models.training.problem import Job, Problem, Trial
 from mlpfit.orchestration.options import Running
 from mlpfit.orchestration.ray_session import ray_session
 

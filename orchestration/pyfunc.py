@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 import mlpfit
-from mlpfit.models.model import Model, load_model
+from mlpfit.models.fitted.model import Model, load_model
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from mlpfit.models.tables.options import Dialect
-from mlpfit.models.tables.reader import read_rows
+from mlpfit.models.data.options import Dialect
+from mlpfit.models.data.reader import read_rows
 from mlpfit.options import require
 from mlpfit.orchestration.comparison import Surface
 from mlpfit.orchestration.options import Grid

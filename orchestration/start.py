@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from mlpfit.models.columns import Category, Number
-from mlpfit.models.model import Model
+from mlpfit.models.data.options import Roles
+from mlpfit.models.data.table import Table
+from mlpfit.models.fitted.codings import Category, Number
+from mlpfit.models.fitted.model import Model
 from mlpfit.models.options import Training
-from mlpfit.models.tables.options import Roles
-from mlpfit.models.tables.table import Table
 from mlpfit.options import require
 from mlpfit.orchestration.options import Settings
 from mlpfit.space import Candidate, Topologies

@@ -9,11 +9,11 @@ from itertools import chain, islice, zip_longest
 import pandas as pd
 
 from mlpfit.errors import MlpfitError
-from mlpfit.models.committee import choose_members
-from mlpfit.models.model import Model
-from mlpfit.models.problem import Job, Problem, Trial
-from mlpfit.models.splits import make_folds, set_test_aside
-from mlpfit.models.tables.table import Table
+from mlpfit.models.data.splits import make_folds, set_test_aside
+from mlpfit.models.data.table import Table
+from mlpfit.models.fitted.committee import choose_members
+from mlpfit.models.fitted.model import Model
+from mlpfit.models.training.problem import Job, Problem, Trial
 from mlpfit.orchestration.journal import Journal
 from mlpfit.orchestration.options import Settings
 from mlpfit.orchestration.plan import Demand, Plan
@@ -29,7 +29,9 @@ class Study:
         self.table, self.settings = table, settings
         self.space = settings.grid.space()
         self.seed = settings.running.seed
-        self.split = set_test_aside(table, settings.splitting, self.seed, start)
+        self.split = set_test_aside(
+            table, settings.splitting, self.seed, start.rows_seen if start else ""
+        )
         inputs = table.inputs.iloc[self.split.train].reset_index(drop=True)
         for name in inputs.select_dtypes("category"):  # a level of test rows alone is unseen
             inputs[name] = inputs[name].cat.remove_unused_categories()

@@ -14,9 +14,9 @@ from urllib.request import urlopen
 import pandas as pd
 import pytest
 
-from mlpfit.models.problem import Job
-from mlpfit.models.tables.reader import as_columns
-from mlpfit.models.tables.table import Table
+from mlpfit.models.data.reader import as_columns
+from mlpfit.models.data.table import Table
+from mlpfit.models.training.problem import Job
 from mlpfit.orchestration import fitting
 from mlpfit.orchestration.options import Fitting, Settings
 from mlpfit.orchestration.plan import run_here

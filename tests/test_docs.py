@@ -13,8 +13,8 @@ from helpers import fit_of, flags
 
 from mlpfit.cli import run
 from mlpfit.cli.parser import STUDIES
-from mlpfit.models.trainers import momentum
-from mlpfit.models.trainers.catalogue import TRAINERS, Trainer
+from mlpfit.models.training.trainers import momentum
+from mlpfit.models.training.trainers.catalogue import TRAINERS, Trainer
 from mlpfit.orchestration import session
 from mlpfit.orchestration.plan import run_here
 from mlpfit.searchers import tabu
@@ -71,7 +71,7 @@ def test_the_exports_examples_run(reader, monkeypatch):
 def test_the_example_searcher_and_trainer_need_only_their_entries(lab, monkeypatch):
     for module, page, known in (
         ("mlpfit.searchers.around", "searchers", tabu),
-        ("mlpfit.models.trainers.descent", "architecture", momentum),
+        ("mlpfit.models.training.trainers.descent", "architecture", momentum),
     ):
         monkeypatch.setitem(sys.modules, module, ModuleType(module))
         vars(sys.modules[module]).update(vars(known))  # the imports that the pages leave out

@@ -7,8 +7,8 @@ from types import NoneType, UnionType
 from typing import Any, Literal, NoReturn, Union, get_args, get_origin
 
 from mlpfit.errors import InputError
+from mlpfit.models.data.options import Dialect, Roles
 from mlpfit.models.options import COVERAGE, COVERAGES, Splitting, Training
-from mlpfit.models.tables.options import Dialect, Roles
 from mlpfit.options import flag
 from mlpfit.orchestration.options import Calibrating, Comparing, Fitting, Grid, Running
 

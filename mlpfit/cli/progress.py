@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from mlpfit.cli.terminal import say
-from mlpfit.models.problem import Trial
+from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.options import Fitting
 from mlpfit.orchestration.study import Study
 

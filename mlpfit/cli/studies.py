@@ -10,9 +10,9 @@ from typing import Any
 from mlpfit.cli.progress import progress_bar
 from mlpfit.cli.terminal import print_json, say, show_result
 from mlpfit.errors import InputError
-from mlpfit.models.model import load_model
-from mlpfit.models.tables.options import Dialect, Roles
-from mlpfit.models.tables.reader import read_table
+from mlpfit.models.data.options import Dialect, Roles
+from mlpfit.models.data.reader import read_table
+from mlpfit.models.fitted.model import load_model
 from mlpfit.options import pick, require
 from mlpfit.orchestration import calibration, comparison, fitting
 from mlpfit.orchestration.folder import Manifest

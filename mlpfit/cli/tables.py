@@ -9,9 +9,9 @@ import pyarrow as pa
 from pyarrow import csv
 
 from mlpfit.cli.terminal import print_json, say, show_table
-from mlpfit.models.model import load_model
-from mlpfit.models.tables.options import Dialect, Roles
-from mlpfit.models.tables.reader import read_rows, read_table
+from mlpfit.models.data.options import Dialect, Roles
+from mlpfit.models.data.reader import read_rows, read_table
+from mlpfit.models.fitted.model import load_model
 from mlpfit.options import pick, require
 from mlpfit.storage import write
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Column
 from rich.table import Table as Grid
 
-from mlpfit.models.tables.table import Table
+from mlpfit.models.data.table import Table
 from mlpfit.storage import json_of
 
 if TYPE_CHECKING:

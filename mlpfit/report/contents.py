@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from mlpfit.models.tables.table import Table
+from mlpfit.models.data.table import Table
 from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.calibration import Calibration, Row
 from mlpfit.orchestration.comparison import Comparison

@@ -7,9 +7,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pandas as pd
 
-from mlpfit.models.columns import Category, Number, encode
+from mlpfit.models.fitted.codings import Category, Number, encode
+from mlpfit.models.fitted.model import Model, Network
 from mlpfit.models.metrics import score, truth_of
-from mlpfit.models.model import Model, Network
 from mlpfit.orchestration.answer import Fit
 
 MOST_ROWS = 2000

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from mlpfit.models.columns import Category
+from mlpfit.models.fitted.codings import Category
 from mlpfit.models.metrics import LABELS
 from mlpfit.orchestration.answer import Fit
 from mlpfit.report.drawing import COLOURS, INK, MOST_TARGETS, Exhibit, legend, panels, short

@@ -3,7 +3,7 @@
 from importlib import import_module
 from pathlib import Path
 
-from mlpfit.models.model import Model
+from mlpfit.models.fitted.model import Model
 from mlpfit.options import require
 
 # Each module has `write(model, name)`, and is loaded with its libraries only when it is used.

@@ -1,8 +1,8 @@
 """What every format takes over from `Model.predict`."""
 
-from mlpfit.models.model import FILLED, OUTSIDE, UNSEEN, Model
+from mlpfit.models.data.values import NUMERIC_LEVEL
+from mlpfit.models.fitted.model import FILLED, OUTSIDE, UNSEEN, Model
 from mlpfit.models.options import COVERAGE
-from mlpfit.models.tables.values import NUMERIC_LEVEL
 
 __all__ = ["COVERAGE", "FILLED", "NUMERIC_LEVEL", "OUTSIDE", "UNSEEN"]
 

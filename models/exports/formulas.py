@@ -10,9 +10,9 @@ from typing import Any
 
 from openpyxl.utils import get_column_letter
 
-from mlpfit.models.columns import Category, Number, Target
 from mlpfit.models.exports import common
-from mlpfit.models.model import Model, Network
+from mlpfit.models.fitted.codings import Category, Number, Target
+from mlpfit.models.fitted.model import Model, Network
 from mlpfit.options import require
 
 FRONT = "Predict"

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from mlpfit.models.columns import Category, Number, Target
 from mlpfit.models.exports.common import answer_names, margin, summary
-from mlpfit.models.model import Model, Network
+from mlpfit.models.fitted.codings import Category, Number, Target
+from mlpfit.models.fitted.model import Model, Network
 from mlpfit.options import require
 
 ML = "ai.onnx.ml"

@@ -3,7 +3,7 @@
 import re
 
 from mlpfit.models.exports.templates import render
-from mlpfit.models.model import Model
+from mlpfit.models.fitted.model import Model
 from mlpfit.options import require
 
 KEYWORD = (

@@ -1,8 +1,8 @@
 """The model as a Python module that needs NumPy alone."""
 
+from mlpfit.models.data.values import NO_LEVEL
 from mlpfit.models.exports.templates import render
-from mlpfit.models.model import Model
-from mlpfit.models.tables.values import NO_LEVEL
+from mlpfit.models.fitted.model import Model
 
 
 def write(model: Model, name: str) -> bytes:

@@ -5,7 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mlpfit.models.exports import common
-from mlpfit.models.model import Model
+from mlpfit.models.fitted.model import Model
 
 
 def render(template: str, model: Model, **values: Any) -> str:

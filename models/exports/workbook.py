@@ -11,10 +11,10 @@ from openpyxl.cell import Cell, WriteOnlyCell
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from mlpfit.models.columns import Category, Number
 from mlpfit.models.exports import common
 from mlpfit.models.exports.formulas import FRONT, ROW, Constants, Formulas, letter
-from mlpfit.models.model import Model
+from mlpfit.models.fitted.codings import Category, Number
+from mlpfit.models.fitted.model import Model
 
 STEPS = "Steps"
 FIRST_ROW = 7  # below the title, three lines of help, the hints and the headings

@@ -1,0 +1,1 @@
+"""Reading a table, giving its columns their roles, and splitting its rows."""

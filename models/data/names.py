@@ -1,0 +1,49 @@
+"""Column names: making them distinct, matching what the user typed, and listing them."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+
+from mlpfit.errors import InputError
+from mlpfit.models.data.values import tidy
+
+
+def positional_name(position: int | str) -> str:
+    return f"column_{position}"
+
+
+def is_positional(name: str) -> bool:
+    return bool(re.fullmatch(positional_name(r"\d+"), name))
+
+
+def distinct_names(labels: Iterable[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for position, label in enumerate(labels, start=1):
+        name = label or positional_name(position)
+        while name in names:
+            name = f"{name}_{position}"
+        names[name] = None
+    return list(names)
+
+
+def name_key(name: str) -> str:
+    return tidy(unicodedata.normalize("NFKC", name)).casefold()
+
+
+def find_name(wanted: str, names: Collection[str], what: str = "column") -> str:
+    """The name that is meant, forgiving letter case and padding."""
+    if wanted in names:
+        return wanted
+    similar = [name for name in names if name_key(name) == name_key(wanted)]
+    if len(similar) != 1:
+        near = [name for name in names if name_key(wanted) in name_key(name)]
+        hint = (
+            f"Did you mean {near[0]!r}?" if len(near) == 1 else f"The {what}s are {listing(names)}."
+        )
+        raise InputError(f"There is no {what} {wanted!r}. {hint}")
+    return similar[0]
+
+
+def listing(names: Collection[str], most: int = 40) -> str:
+    shown = ", ".join(repr(name[:60]) for name in list(names)[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -1,0 +1,1 @@
+"""What a fit leaves behind: codings, the committee, its intervals and the model file."""

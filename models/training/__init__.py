@@ -1,0 +1,1 @@
+"""The objective, the trainers, and the evaluator that turns jobs into trials."""

@@ -1,0 +1,176 @@
+"""What a worker is given and what it gives back. Test rows are in none of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mlpfit.models.data.splits import Split
+from mlpfit.models.fitted.codings import Category, Number, Target
+from mlpfit.models.fitted.model import Coding, Model
+from mlpfit.models.fitted.shape import Shape
+from mlpfit.models.metrics import CLASSIFICATION, REGRESSION, Scores, loss_label, loss_of, truth_of
+from mlpfit.models.options import Metric, Training
+from mlpfit.models.training.trainers.catalogue import TRAINERS, Trainer, trainer_for
+from mlpfit.options import require
+from mlpfit.space import Candidate, Outcome
+
+
+@dataclass(frozen=True)
+class Job:
+    """Cross-validate a candidate or, as a refit, train its fold networks further on all rows."""
+
+    candidate: Candidate
+    refit: bool = False
+    weights: np.ndarray | None = field(default=None, compare=False, repr=False)
+    decays: np.ndarray | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A finished job."""
+
+    candidate: Candidate
+    refit: bool
+    outcome: Outcome
+    error: str = ""  # why it failed
+    seconds: float = 0
+    device: str = "cpu"
+    node: str = ""
+    scores: Scores = field(default_factory=dict)  # over all validation rows
+    spreads: Scores = field(default_factory=dict)  # their standard deviation over folds
+    standard_error: float = 0  # of the loss
+    curve: list[float] = field(default_factory=list)  # training error by step, in scaled units
+    # weights and decays [network, weight], validation predictions [row, output], and rows
+    arrays: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+
+    @property
+    def job(self) -> Job:
+        return Job(self.candidate, self.refit)
+
+    def refit_job(self) -> Job:
+        return Job(self.candidate, True, self.arrays["weights"], self.arrays["decays"])
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Everything that decides a trial's result."""
+
+    inputs: pd.DataFrame
+    targets: pd.DataFrame
+    folds: list[Split]
+    training: Training
+    seed: int
+    measure_signal: bool = False
+    start: Model | None = None  # a saved model to train further, in its own coding
+
+    def __post_init__(self) -> None:
+        training, offered = self.training, ", ".join(self.metrics)
+        require(self.metric in self.metrics, f"For this target, --metric is one of {offered}")
+        names = ["auto", *TRAINERS]
+        require(training.trainer in names, f"--trainer is one of {', '.join(names)}")
+        require(
+            not (self.has_classes and (training.lower or training.upper or training.log_target)),
+            "--lower, --upper and --log-target need numeric targets",
+        )
+        for (name, column), (lower, upper) in zip(self.targets.items(), self._limits, strict=True):
+            require(column.nunique() > 1, f"The target {name!r} is constant in the training rows")
+            if not self.has_classes:
+                low, high = column.min(), column.max()
+                span = f"{name!r} runs from {low:g} to {high:g}"
+                require(
+                    low > 0 or not training.log_target, f"{span}: --log-target needs it above 0"
+                )
+                require(lower is None or -np.inf < lower <= low, f"{span}, below --lower {lower}")
+                require(upper is None or np.inf > upper >= high, f"{span}, above --upper {upper}")
+
+        links = {target.link for target in self.coding.numeric_targets}
+        require(len(links) < 2, "With --log-target, every --lower must be above 0, or none")
+
+    @property
+    def has_classes(self) -> bool:
+        return self.targets.dtypes.iloc[0] == "category"
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return CLASSIFICATION if self.has_classes else REGRESSION
+
+    @property
+    def metric(self) -> Metric:
+        return self.training.metric or self.metrics[0]
+
+    @property
+    def loss_label(self) -> str:
+        return loss_label(self.metric, self.targets.shape[1])
+
+    @property
+    def validates(self) -> bool:
+        return not np.array_equal(*self.folds[0])
+
+    @property
+    def needs_refit(self) -> bool:
+        return len(self.folds[0].train) < len(self.inputs)
+
+    @cached_property
+    def folds_are_typical(self) -> bool:
+        """Whether a fold's network is nearly right for all rows, in their coding."""
+
+        def bent(coding: Coding) -> list[bool]:
+            return [isinstance(column, Number) and bool(column.bend) for column in coding.inputs]
+
+        return all(
+            len(fold.train) >= 0.75 * len(self.inputs)
+            and bent(self.coding_of(fold.train)) == bent(self.coding)
+            for fold in self.folds
+        )
+
+    @cached_property
+    def coding(self) -> Coding:
+        return self.coding_of(np.arange(len(self.inputs)))
+
+    def coding_of(self, rows: np.ndarray) -> Coding:
+        """Filling and scaling as these rows alone suggest them."""
+        if self.start:
+            known = [column.widened(self.inputs[column.name]) for column in self.start.inputs]
+            return Coding(inputs=known, targets=self.start.targets)
+        scaling, log = self.training.scaling, self.training.log_target
+        inputs = [
+            Category.fit(column) if column.dtype == "category" else Number.fit(column, scaling)
+            for _, column in self.inputs.iloc[rows].items()
+        ]
+        targets = [column for _, column in self.targets.iloc[rows].items()]
+        if self.has_classes:
+            return Coding(inputs=inputs, targets=[Category.fit(targets[0])])
+        limited = zip(targets, self._limits, strict=True)
+        fitted = [Target.fit(column, scaling != "none", log, *ends) for column, ends in limited]
+        return Coding(inputs=inputs, targets=fitted)
+
+    def shape(self, candidate: Candidate) -> Shape:
+        inputs, outputs = self.coding.widths
+        return Shape((inputs, *filter(None, (candidate["l1"], candidate["l2"])), outputs))
+
+    def trainer(self, candidate: Candidate) -> Trainer:
+        shape, rows = self.shape(candidate), len(self.inputs)
+        return trainer_for(self.training.trainer, shape, rows, self.has_classes)
+
+    def evaluator(self, device: str) -> Callable[[list[Job]], list[Trial]]:
+        from mlpfit.models.training.evaluator import Evaluator  # only who trains loads torch
+
+        return Evaluator(self, device)
+
+    def loss(self, scores: Scores) -> float:
+        return loss_of(scores, self.metric, self._target_spreads)
+
+    @cached_property
+    def _target_spreads(self) -> np.ndarray:
+        return truth_of(self.targets).std(axis=0)
+
+    @property
+    def _limits(self) -> list[tuple[float | None, float | None]]:
+        count, ends = self.targets.shape[1], []
+        for given in (self.training.lower, self.training.upper):
+            require(len(given) in (0, 1, count), "Give --lower and --upper once, or once a target")
+            ends.append(given if len(given) == count else (given or (None,)) * count)
+        return list(zip(*ends, strict=True))

@@ -1,0 +1,91 @@
+"""From a job's trained networks to its trial."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mlpfit.models.metrics import score, truth_of
+from mlpfit.models.training.problem import Job, Problem, Trial
+from mlpfit.space import FAILED, Outcome
+
+if TYPE_CHECKING:
+    from mlpfit.models.training.folds import Folds
+
+HOLDOUT_PARTS = 5  # a lone validation set is cut into parts, to show a spread
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One trained network."""
+
+    fold: int
+    weights: np.ndarray
+    decay: np.ndarray
+    curve: np.ndarray
+    held_outputs: np.ndarray  # [output, row], padded
+    signal: float | None
+
+
+def failed(job: Job, why: str) -> Trial:
+    return Trial(job.candidate, job.refit, FAILED, error=why)
+
+
+def trial_of(problem: Problem, job: Job, folds: "Folds", networks: list[Fitted]) -> Trial:
+    of_fold = [[n for n in networks if n.fold == fold] for fold in range(len(folds.splits))]
+    if not (job.refit or problem.start):
+        of_fold = [[min(restarts, key=_training_error)] for restarts in of_fold]
+    kept = [network for group in of_fold for network in group]
+    if not np.isfinite([_training_error(network) for network in kept]).all():
+        return failed(job, "training diverged")
+
+    steps = max(len(network.curve) for network in kept)
+    curve = np.mean([np.pad(n.curve, (0, steps - len(n.curve)), "edge") for n in kept], axis=0)
+    signals = [network.signal for network in kept if network.signal is not None]
+    measures = {"signal": float(np.mean(signals))} if signals else {}
+    outcome = Outcome(float(curve[-1]), len(kept[0].weights), measures)
+    arrays = {
+        "weights": np.stack([network.weights for network in kept]),
+        "decays": np.stack([network.decay for network in kept]),
+    }
+    trial = Trial(job.candidate, job.refit, outcome, curve=curve.tolist(), arrays=arrays)
+    if job.refit:
+        return trial
+    predictions = [
+        coding.decode(np.stack([n.held_outputs[:, : len(split.held)] for n in group])).mean(0).T
+        for split, coding, group in zip(folds.splits, folds.codings, of_fold, strict=True)
+    ]
+    return _validated(problem, trial, predictions)
+
+
+def _validated(problem: Problem, trial: Trial, of_fold: list[np.ndarray]) -> Trial:
+    rows, predictions = np.concatenate([s.held for s in problem.folds]), np.concatenate(of_fold)
+    truth = truth_of(problem.targets)[rows]
+    scores = score(truth, predictions)
+    loss = problem.loss(scores)
+    if not np.isfinite(loss):
+        return failed(trial.job, f"its {problem.loss_label} is undefined")
+
+    parts = np.split(
+        np.arange(len(rows)), np.cumsum([len(fold) for fold in of_fold[:-1]], dtype=int)
+    )
+    if len(parts) == 1:
+        parts = np.array_split(parts[0], min(HOLDOUT_PARTS, len(rows)))
+    of_part = [score(truth[part], predictions[part]) for part in parts]
+    return replace(
+        trial,
+        outcome=replace(trial.outcome, loss=loss),
+        scores=scores,
+        spreads={metric: _spread([s[metric] for s in of_part]).tolist() for metric in scores},
+        standard_error=float(_spread([problem.loss(s) for s in of_part]) / len(parts) ** 0.5),
+        arrays=trial.arrays | {"rows": rows, "predictions": predictions},
+    )
+
+
+def _spread(values: list) -> np.ndarray:
+    """Over the parts where the score is defined; 0 if there are not two."""
+    return np.ma.filled(np.ma.masked_invalid(values).std(axis=0, ddof=1), 0)
+
+
+def _training_error(network: Fitted) -> float:
+    return float(np.nan_to_num(network.curve[-1], nan=np.inf, posinf=np.inf))

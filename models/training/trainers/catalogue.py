@@ -1,0 +1,56 @@
+"""Every trainer by name. To add one, write its generator and list it here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from mlpfit.models.fitted.shape import Shape
+
+LM_INPUTS, LM_WEIGHTS = 25, 1000
+CURVATURE_ROWS = 2000  # a longer table's curvature comes from a sample of this size
+REFINING_CURVATURE_ROWS = 4000
+RATE, MOMENTUM = 0.1, 0.8  # unless given; the rate is divided by rows × outputs
+
+
+@dataclass(frozen=True)
+class Trainer:
+    module: str  # holds a generator of the same name; imported late, as it loads torch
+    label: str
+    steps: int
+    adapts_decay: bool = False
+    factorises: bool = False
+
+    def refining_steps(self, rows: int) -> int:
+        """Further steps for networks that are delivered. On few rows, more would fit only noise."""
+        return round(self.steps * min(max((rows / 550) ** 2, 1 / 6), 4))
+
+    def workspace(self, shape: Shape) -> int:
+        """About how many numbers it holds for each network."""
+        weights = shape.weight_count
+        if self.factorises:
+            return weights * (3 * weights + REFINING_CURVATURE_ROWS)
+        return 30 * weights + 4 * shape.sizes[0] ** 2
+
+    def load(self) -> Callable[..., Any]:
+        return resolve_name(f"mlpfit.models.training.trainers.{self.module}:{self.module}")
+
+
+TRAINERS = {
+    "lm": Trainer(
+        "levenberg_marquardt", "Levenberg-Marquardt", 24, adapts_decay=True, factorises=True
+    ),
+    "lbfgs": Trainer("lbfgs", "L-BFGS", 100, adapts_decay=True),
+    "scg": Trainer("scaled_conjugate_gradients", "scaled conjugate gradients", 200),
+    "momentum": Trainer("momentum", "back-propagation with momentum", 1000),
+}
+
+
+def trainer_for(name: str, shape: Shape, rows: int, has_classes: bool) -> Trainer:
+    """Exact curvature pays for tight numeric fits, while it is cheap and its sample is telling."""
+    if name == "auto":
+        inputs, *_, outputs = shape.sizes
+        cheap = inputs <= LM_INPUTS and shape.weight_count <= LM_WEIGHTS
+        telling = outputs <= 2 or rows * outputs <= REFINING_CURVATURE_ROWS
+        name = "lm" if cheap and telling and not has_classes else "lbfgs"
+    return TRAINERS[name]

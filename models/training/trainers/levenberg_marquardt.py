@@ -1,0 +1,49 @@
+"""Levenberg-Marquardt, with the decay set from the data by MacKay's evidence rule."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import torch
+
+from mlpfit.models.training.objective import Objective, Point, dot
+from mlpfit.models.training.trainers.catalogue import CURVATURE_ROWS, REFINING_CURVATURE_ROWS
+from mlpfit.models.training.trainers.curvature import Cholesky, curvature
+from mlpfit.models.training.trainers.evidence import evidence_decay
+from mlpfit.models.training.trainers.tuning import Tuning
+
+DAMPING_PER_OBSERVATION = 0.01
+EVIDENCE_EVERY = 4
+
+
+def levenberg_marquardt(objective: Objective, point: Point, tuning: Tuning) -> Iterator[Point]:
+    rows = REFINING_CURVATURE_ROWS if tuning.refining else CURVATURE_ROWS
+    damping = DAMPING_PER_OBSERVATION * objective.observations.to(point.error)
+    for step in count(1):
+        decay = tuning.decay
+        stiffness = decay + damping[:, None]
+        matrices = curvature(objective, point, rows, step)
+        matrices.diagonal(dim1=1, dim2=2).add_(stiffness)
+        factors = Cholesky(matrices)
+        gradient = objective.gradient(point, decay)
+        move = factors.solve(gradient)
+        trial = objective.at(point.weights - move)
+
+        # The new residuals with the old Jacobian bend the step along a curved valley, for the
+        # price of one more pass. That halves the number of factorisations needed.
+        linearised = point._replace(slope=trial.slope)
+        pull = objective.gradient(linearised, decay) - stiffness * move
+        bent = objective.at(trial.weights - factors.solve(pull))
+        trial = bent.where(bent.cost(decay) < trial.cost(decay), trial)
+
+        promised = dot(move, gradient + damping[:, None] * move)
+        gain_ratio = (point.cost(decay) - trial.cost(decay)) / promised
+        improved = factors.succeeded & (gain_ratio > 0)
+        point = trial.where(improved, point)
+
+        if tuning.adapt_decay and step % EVIDENCE_EVERY == 0:
+            effective = 1 - stiffness * factors.inverse_diagonal()
+            evidence = evidence_decay(objective, point, effective.clamp(min=0))
+            tuning.decay = torch.where(factors.succeeded[:, None], evidence, decay)
+        relief = (1 - (2 * gain_ratio - 1) ** 3).clamp(min=1 / 3)
+        damping = (damping * torch.where(improved, relief, 3)).clamp(1e-9, 1e9)
+        yield point

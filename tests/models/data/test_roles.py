@@ -1,0 +1,244 @@
+"""What each column becomes, in training and in prediction."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mlpfit.errors import InputError
+from mlpfit.models.data.options import Dialect, Roles
+from mlpfit.models.data.reader import as_columns, read_rows, read_table
+
+N = 24
+rng = np.random.default_rng(0)
+A, Y = rng.random(N).round(4), rng.random(N).round(4)
+COUNT = np.arange(1, N + 1)
+DAYS = pd.date_range("2024-01-25", periods=N)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(columns, **roles):
+        pd.DataFrame(columns).to_csv(tmp_path / "data.csv", index=False)
+        return read_table(str(tmp_path / "data.csv"), roles=Roles(**roles))
+
+    return read
+
+
+@pytest.fixture
+def rows(tmp_path):
+    def rows(text, **columns):
+        (tmp_path / "new.csv").write_text(text)
+        return read_rows(tmp_path / "new.csv", Dialect(), columns)
+
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("No.", COUNT, "row number"),
+        ("lfd", COUNT, "row number"),
+        ("Unnamed: 0", rng.permutation(N), "row number"),
+        ("PatientID", COUNT // 2 + 700, "identifier or free text"),
+        ("code", [f"S{i}" for i in COUNT], "identifier or free text"),
+        ("when", DAYS, "dates or times"),
+        ("when", DAYS.strftime("%d %b %Y"), "dates or times"),
+        ("when", ["08:00", "12:30"] * 12, "dates or times"),
+        ("date", COUNT + 45000, "dates or times"),
+        ("rig", 3, "constant"),
+        ("remark", None, "empty"),
+    ],
+)
+def test_columns_that_are_left_out(read, name, values, reason):
+    table = read({name: values, "a": A, "y": Y})
+    assert list(table.inputs) == ["a"]
+    assert table.left_out == {name: reason}
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"n": COUNT},
+        {"x": COUNT, "a": A},
+        {"load (kN)": COUNT, "a": A},
+        {"pressure": COUNT + 19, "a": A},
+        {"a": A, "layers": COUNT},
+        {"ID": A},  # an inner diameter
+    ],
+)
+def test_sweeps_are_inputs(read, columns):
+    assert list(read(columns | {"y": Y}).inputs) == list(columns)
+
+
+def test_the_default_target_is_the_last_usable_column_and_is_named(read):
+    table = read({"a": A, "y": Y, "date": DAYS, "id": COUNT})
+    assert table.targets.y.tolist() == Y.tolist()
+    assert "The target is 'y', the last usable column." in table.notes
+
+
+def test_options_override_the_judgement(read):
+    columns = {"id": COUNT, "a": A, "grade": COUNT % 3, "Y ": Y, "b": A}
+    table = read(columns, target=("y",), input=("ID", "grade"), categorical=("grade",))
+    assert table.inputs.id.tolist() == COUNT.tolist()
+    assert list(table.inputs.grade.cat.categories) == ["0", "1", "2"]
+    assert list(table.left_out) == ["a", "b"]
+    assert list(read(columns, ignore=("b", "a")).inputs) == ["grade"]
+
+
+def test_text_is_categories_and_doubtful_ones_are_noted(read):
+    table = read({"coat": [" None", "NA", "zinc ", "Zinc", "?", ""] * 4, "y": Y})
+    assert list(table.inputs.coat.cat.categories) == ["NA", "None", "Zinc", "zinc"]
+    assert table.inputs.coat.isna().sum() == 8
+    assert "'Zinc' and 'zinc' in 'coat' look alike but are two categories." in table.notes
+
+
+def test_classes(read):
+    assert read({"a": A, "y": ["pass", "fail"] * 12}).is_classification
+    assert not read({"a": A, "y": COUNT % 2}).is_classification
+    table = read({"a": A, "y": COUNT % 2 * 1.0}, task="classification")
+    assert table.targets.y.tolist() == ["1", "0"] * 12
+
+
+def test_rows_without_a_target_are_dropped_and_counted(read):
+    table = read({"a": A, "y": np.where(COUNT <= 4, np.nan, Y)})
+    assert table.inputs.a.to_dict() == dict(enumerate(A[4:]))
+    assert "Rows dropped for having no target: 4." in table.notes
+
+
+def test_groups_combine_columns_that_stay_inputs(read):
+    table = read({"mix": COUNT % 2, "lab id": COUNT % 3, "y": Y}, group=("mix", "lab id"))
+    assert table.groups.tolist() == [0, 1, 2, 3, 4, 5] * 4
+    assert list(table.inputs) == ["mix"]
+
+
+@pytest.mark.parametrize(
+    "layout", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y %I:%M %p", "%d.%m.%Y %H:%M:%S", "%d %b %Y", "%j"]
+)
+def test_times_are_ranked(read, layout):
+    order = np.random.default_rng(1).permutation(N) // 2
+    table = read({"when": DAYS[order].strftime(layout), "a": A, "y": Y}, time="when")
+    assert table.times.tolist() == order.tolist()
+    assert list(table.inputs) == ["a"]
+
+
+@pytest.mark.parametrize("marks", [("train", "Test"), (0, 1), (False, True), ("", "x")])
+def test_a_column_marks_the_test_rows(read, marks):
+    table = read({"a": A, "y": Y, "set": [marks[0]] * 20 + [marks[1]] * 4}, test_column="set")
+    assert table.is_test.tolist() == [False] * 20 + [True] * 4
+    assert (list(table.inputs), list(table.targets)) == (["a"], ["y"])
+
+
+def test_a_second_file_gives_the_test_rows(read, tmp_path):
+    test_file = tmp_path / "test.csv"
+    test_file.write_text("Y;A\n1.5;2\n;3\n2.5;4\n")
+    table = read({"no": COUNT, "a": A, "y": Y}, test_file=str(test_file))
+    assert table.inputs[table.is_test].to_dict("list") == {"a": [2, 4]}
+    assert table.targets.y.tolist() == [*Y, 1.5, 2.5]
+    test_file.write_text("y,a\n1.5,2\n2.5,oops\n")
+    with pytest.raises(InputError, match=r"test\.csv, line 3, column 'a'"):
+        read({"a": A, "y": Y}, test_file=str(test_file))
+
+
+@pytest.mark.parametrize(
+    ("columns", "roles", "message"),
+    [
+        ({}, {"target": ("z",)}, "no column 'z'. The columns are 'a', 'y'"),
+        ({"y": 5}, {}, "'y' is constant"),
+        ({"load (kN)": A}, {"target": ("Load",)}, "no column 'Load'. Did you mean 'load .kN.'"),
+        ({"a": 5}, {}, "No input columns are left; 'a': constant"),
+        ({"y": [1, 2] + [None] * 22}, {}, "2 rows with a value of 'y'"),
+        ({"a": [*A[1:], None]}, {"missing": "refuse"}, "line 25, column 'a'"),
+        ({"y": ["p", "q"] * 12}, {"task": "regression"}, "'p' is not a number"),
+        ({"c": ["p", "q"] * 12}, {"target": ("y", "c")}, "must all be numbers"),
+        ({}, {"target": ("y",), "input": ("y",)}, "only one of"),
+        ({"d": DAYS}, {"input": ("d",)}, "'d' cannot be an input"),
+        ({"d": ["01/02/2024", "02/01/2024"] * 12}, {"time": "d"}, "day-first or month-first"),
+        ({"d": [*DAYS[1:], None]}, {"time": "d"}, "line 25, column 'd'"),
+        ({"s": ["test", "maybe"] * 12}, {"test_column": "s"}, "'maybe' is not a test mark"),
+        ({"s": "train"}, {"test_column": "s"}, "no test row"),
+    ],
+)
+def test_refusals(read, columns, roles, message):
+    with pytest.raises(InputError, match=message):
+        read({"a": A, "y": Y} | columns, **roles)
+
+
+def test_too_many_categories_are_refused(read):
+    with pytest.raises(InputError, match="1,001 encoded inputs"):
+        read({"part": [f"p{i}" for i in range(1001)] * 3, "y": rng.random(3003)})
+
+
+def test_examples_get_roles_like_files():
+    table = read_table("example:diabetes", roles=Roles(ignore=("AGE",)))
+    assert (table.name, table.inputs.shape) == ("diabetes", (442, 9))
+
+
+def test_rows_to_predict_pass_through_unchanged(rows):
+    given, inputs = rows(
+        "id,code, A ,b\n12345678901234567890,007,1.50,\n\n2,NA,,\n", a=False, b=False
+    )
+    assert given.to_numpy().tolist() == [
+        ["12345678901234567890", "007", "1.50", ""],
+        ["2", "NA", "", ""],
+    ]
+    np.testing.assert_equal(inputs.to_numpy(), [[1.5, np.nan], [np.nan, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a,b\n1,x\n", {"a": [1], "b": ["x"]}),
+        ("Title\nb;a\nx;1,5", {"a": [1.5], "b": ["x"]}),
+        ("a\n1,5\n2,5\n", {"a": [1.5, 2.5]}),
+        ("1 x\n", {"column_1": [1], "column_2": ["x"]}),
+        ("1,2,3\n4.5,5,6\n", {"column_1": [1, 4.5], "column_2": [2, 5]}),
+        ("x,y\n", {"column_1": ["x"], "column_2": ["y"]}),
+    ],
+)
+def test_short_files_to_predict(rows, text, expected):
+    kinds = {name: isinstance(values[0], str) for name, values in expected.items()}
+    assert rows(text, **kinds)[1].to_dict("list") == expected
+
+
+def test_a_missing_input_is_named(rows):
+    with pytest.raises(InputError, match=r"lacks 'b', 'c'\. Its columns are 'a', 'z'"):
+        rows("a,z\n1,2\n", a=False, b=False, c=True)
+
+
+@pytest.mark.parametrize("values", [[4, 10], [4.0, 10.0], ["4", " 10.00"]])
+@pytest.mark.parametrize("writer", ["to_csv", "to_excel", "to_parquet"])
+def test_levels_do_not_depend_on_the_file(tmp_path, values, writer):
+    frame = pd.DataFrame({"size": values, "dose": [0.5, 1e-7], "wet": [True, False]})
+    getattr(frame, writer)(tmp_path / "new.xlsx", index=False)
+    kinds = dict.fromkeys(frame, True)
+    expected = {"size": ["4", "10"], "dose": ["0.5", "1e-07"], "wet": ["true", "false"]}
+    assert read_rows(tmp_path / "new.xlsx", Dialect(), kinds)[1].to_dict("list") == expected
+    assert as_columns(frame, kinds).to_dict("list") == expected
+
+
+def test_frames_are_typed_by_their_dtypes():
+    frame = pd.DataFrame(
+        {
+            0: pd.array([1, None], dtype="Int64"),
+            "boxed": np.array([1, 2.5], dtype=object),
+            "flag": [True, None],
+            "coded": pd.Categorical([4, 6]),
+            "mixed": ["a", 4.0],
+        },
+        index=[7, 7],
+    )
+    expected = pd.DataFrame(
+        {
+            "0": [1, np.nan],
+            "boxed": [1, 2.5],
+            "flag": pd.Categorical(["true", None]),
+            "coded": pd.Categorical(["4", "6"]),
+            "mixed": pd.Categorical(["a", "4"]),
+        }
+    )
+    pd.testing.assert_frame_equal(as_columns(frame), expected)
+
+
+def test_an_input_named_like_the_default_target_is_noted(read):
+    assert "used as input: 'Y1'" in read({"X1": A, "Y1": A * Y, "Y2": Y}).notes[-1]
+    assert "used as input" not in read({"V1": A, "V2": A * Y, "V3": Y}).notes[-1]

@@ -1,0 +1,74 @@
+"""What each release stored still opens, and resumes only as what it was."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import flags, journal_of
+
+from mlpfit.cli import run
+from mlpfit.orchestration import session
+from mlpfit.orchestration.folder import VERSION
+from mlpfit.orchestration.plan import run_here
+
+every_version = pytest.mark.parametrize("version", range(1, VERSION + 1))
+
+
+@pytest.fixture
+def version():
+    return VERSION
+
+
+@pytest.fixture
+def stored(version, tmp_path, monkeypatch):
+    """The command of that version's sample, in a copy of it."""
+    monkeypatch.chdir(
+        shutil.copytree(Path(__file__).parents[2] / f"samples/v{version}", tmp_path / "sample")
+    )
+    return ["fit", "lab.csv", *flags(l1="1:2", l2=0, folds=2, out="run"), "--json"]
+
+
+@every_version
+def test_a_run_folder_and_model_open_whole(stored, capsys):
+    earlier, lines = json.loads(Path("run/result.json").read_text()), journal_of(Path("run"))
+    assert run(["predict", "run/model.json", "lab.csv", "--out", "now.csv"]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("predicted.csv"))
+    assert run([*stored, "--resume"]) == 0
+    assert json.loads(capsys.readouterr().out)["trials"] == earlier["trials"]
+    assert journal_of(Path("run")) == lines
+    assert json.loads(Path("run/study.json").read_text())["version"] == VERSION
+
+
+@every_version
+def test_a_run_that_stopped_before_its_final_training_goes_on(stored, monkeypatch, capsys):
+    monkeypatch.setattr(session, "run_on_ray", lambda plan, problem, *_: run_here(plan, problem))
+    earlier = json.loads(Path("run/result.json").read_text())
+    searched = [json.dumps(line) + "\n" for line in journal_of(Path("run")) if not line["refit"]]
+    Path("run/journal.jsonl").write_text("".join(searched))
+    assert run([*stored, "--resume"]) == 0
+    now = json.loads(capsys.readouterr().out)
+    assert now["trials"] == earlier["trials"]
+    before, after = (result["test"]["committee"]["rmse"] for result in (earlier, now))
+    assert after == pytest.approx(before, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ([], "add --resume"),
+        (["--resume", "--seed", "1"], "--seed was 0, now 1"),
+        (["--resume", "--l1", "1:3"], "--l1 was 1:2, now 1:3"),
+        (["--resume", "--ignore", "age"], "--ignore"),
+    ],
+)
+def test_resuming_with_other_settings_is_refused(stored, change, named, capsys):
+    assert run([*stored, *change]) == 2
+    assert named in capsys.readouterr().err
+
+
+def test_resuming_with_other_data_is_refused(stored, capsys):
+    Path("lab.csv").write_text(Path("lab.csv").read_text().replace("steam", "wet", 1))
+    assert run([*stored, "--resume"]) == 2
+    assert "the data have changed" in capsys.readouterr().err
