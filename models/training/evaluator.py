@@ -19,19 +19,19 @@ from mlpfit.models.fitted.shape import Shape
 from mlpfit.models.training.folds import Folds
 from mlpfit.models.training.loop import signal_left, train
 from mlpfit.models.training.problem import Job, Problem, Trial
-from mlpfit.models.training.scoring import Fitted, failed, trial_of
+from mlpfit.models.training.scoring import TrainedNetwork, failed, trial_of
 from mlpfit.models.training.trainers.catalogue import MOMENTUM, RATE, Trainer
 from mlpfit.models.training.trainers.tuning import Tuning
 from mlpfit.space import Candidate
 
 PADDING = 5  # topologies that train together have their widths rounded up to a multiple of this
-FIRST_DECAY = 0.3  # until the data have set it
+INITIAL_DECAY = 0.3  # until the data have set it
 CPU_MEMORY = 2**26
 
 
 @dataclass(frozen=True)
-class Start:
-    """One network of a batch, before training."""
+class Initialisation:
+    """The initial weights of one network, and the job and fold that it belongs to."""
 
     job: Job
     fold: int
@@ -40,6 +40,8 @@ class Start:
 
 
 class Evaluator:
+    """Trains the jobs of one problem on one device."""
+
     def __init__(self, problem: Problem, device: str = "cpu") -> None:
         self.problem = problem
         self.device = device if device == "cpu" or torch.cuda.is_available() else "cpu"
@@ -61,9 +63,9 @@ class Evaluator:
     def _bucket(self, jobs: list[Job], shape: Shape, trainer: Trainer) -> list[Trial]:
         began = time.perf_counter()
         folds = self._all_rows if jobs[0].refit else self._folds
-        starts = [start for job in jobs for start in self._starts(job)]
-        size, fitted = self._batch_size(shape, folds, trainer), list[Fitted]()
-        while batch := starts[len(fitted) : len(fitted) + size]:
+        initialisations = [initial for job in jobs for initial in self._initialisations(job)]
+        size, fitted = self._batch_size(shape, folds, trainer), list[TrainedNetwork]()
+        while batch := initialisations[len(fitted) : len(fitted) + size]:
             try:
                 fitted += self._fit(batch, shape, trainer, folds)
             except torch.OutOfMemoryError:
@@ -71,41 +73,46 @@ class Evaluator:
                     return [failed(job, "it ran out of memory") for job in jobs]
                 size = len(batch) // 2
         of_job = defaultdict(list)
-        for start, network in zip(starts, fitted, strict=True):
-            of_job[start.job].append(network)
+        for initial, network in zip(initialisations, fitted, strict=True):
+            of_job[initial.job].append(network)
         trials = [trial_of(self.problem, job, folds, of_job[job]) for job in jobs]
         seconds, node = (time.perf_counter() - began) / len(jobs), socket.gethostname()
         return [replace(trial, seconds=seconds, device=self.device, node=node) for trial in trials]
 
-    def _starts(self, job: Job) -> list[Start]:
+    def _initialisations(self, job: Job) -> list[Initialisation]:
         problem, shape = self.problem, self.problem.shape(job.candidate)
         if job.weights is not None and job.decays is not None:
-            return [Start(job, 0, *saved) for saved in zip(job.weights, job.decays, strict=True)]
+            return [
+                Initialisation(job, 0, *saved)
+                for saved in zip(job.weights, job.decays, strict=True)
+            ]
         if problem.start:
             saved = [net for net in problem.start.networks if net.sizes == shape.sizes]
-            return [Start(job, 0, np.array(network.weights)) for network in saved]
+            return [Initialisation(job, 0, np.array(network.weights)) for network in saved]
         seed = problem.seed, zlib.crc32(str(job.candidate).encode())
         scale = job.candidate.get("init_scale")
         return [
-            Start(job, fold, shape.draw(np.random.default_rng([*seed, fold, restart]), scale))
+            Initialisation(
+                job, fold, shape.draw(np.random.default_rng([*seed, fold, restart]), scale)
+            )
             for fold in range(len(problem.folds))
             for restart in range(problem.training.restarts)
         ]
 
     def _fit(
-        self, batch: list[Start], shape: Shape, trainer: Trainer, folds: Folds
-    ) -> list[Fitted]:
+        self, batch: list[Initialisation], shape: Shape, trainer: Trainer, folds: Folds
+    ) -> list[TrainedNetwork]:
         # Padding units start at zero and stay there, as no gradient reaches them.
-        places = [self.problem.shape(start.job.candidate).places_in(shape) for start in batch]
+        places = [self.problem.shape(initial.job.candidate).places_in(shape) for initial in batch]
         weights = np.zeros((len(batch), shape.weight_count), np.float32)
         decays = np.empty_like(weights)
-        for at, (start, place) in enumerate(zip(batch, places, strict=True)):
-            weights[at, place] = start.weights
-            decays[at] = _first_decay(start.job.candidate, trainer)
-            if start.decay is not None:
-                decays[at, place] = start.decay
+        for at, (initial, place) in enumerate(zip(batch, places, strict=True)):
+            weights[at, place] = initial.weights
+            decays[at] = _initial_decay(initial.job.candidate, trainer)
+            if initial.decay is not None:
+                decays[at, place] = initial.decay
 
-        training, fold_of = self.problem.training, [start.fold for start in batch]
+        training, fold_of = self.problem.training, [initial.fold for initial in batch]
         objective = folds.objective(shape, fold_of)
         tuning = self._tuning(batch, decays, objective.observations.tolist())
         first = objective.at(torch.from_numpy(weights).to(self.device))
@@ -118,22 +125,24 @@ class Evaluator:
         outputs = folds.held_outputs(shape, trained.weights, fold_of)
         weights, decays, curves = (tensor.cpu().numpy() for tensor in trained)
         return [
-            Fitted(
-                start.fold,
+            TrainedNetwork(
+                initial.fold,
                 weights[at, places[at]],
                 decays[at, places[at]],
                 curves[at],
                 outputs[at],
                 None if signals is None else float(signals[at]),
             )
-            for at, start in enumerate(batch)
+            for at, initial in enumerate(batch)
         ]
 
-    def _tuning(self, batch: list[Start], decays: np.ndarray, observations: list[int]) -> Tuning:
+    def _tuning(
+        self, batch: list[Initialisation], decays: np.ndarray, observations: list[int]
+    ) -> Tuning:
         def tensor(values: ArrayLike) -> torch.Tensor:
             return torch.tensor(values, dtype=torch.float32, device=self.device)
 
-        job, given = batch[0].job, [start.job.candidate for start in batch]
+        job, given = batch[0].job, [initial.job.candidate for initial in batch]
         return Tuning(
             tensor(decays),
             adapt_decay="decay" not in job.candidate,
@@ -161,7 +170,7 @@ class Evaluator:
 
     @contextmanager
     def _one_thread(self) -> Iterator[None]:
-        """Small matrices gain nothing from more, and sums would depend on their number."""
+        """Use one thread: more do not speed up small matrices, and would change the rounding."""
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
@@ -180,7 +189,7 @@ class Evaluator:
         return Folds(self.problem, [Split(rows, rows[:0])], self.device)
 
 
-def _first_decay(candidate: Candidate, trainer: Trainer) -> float:
+def _initial_decay(candidate: Candidate, trainer: Trainer) -> float:
     if "decay" not in candidate:
-        return FIRST_DECAY * trainer.adapts_decay
+        return INITIAL_DECAY * trainer.adapts_decay
     return 10 ** (candidate["decay"] / 20 - 3) if candidate["decay"] else 0

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class Folds:
+    """The training and validation rows of each split, encoded and on the device."""
+
     def __init__(self, problem: Problem, splits: list[Split], device: str) -> None:
         self.splits, self._device = splits, device
         self.codings = [problem.coding_of(split.train) for split in splits]
@@ -26,14 +28,16 @@ class Folds:
         self._head = Squares(target.link) if isinstance(target, Target) else Softmax()
         # Limits fix a target's scale, so the residuals are standardised in its place.
         limited = isinstance(target, Target) and target.link != "identity"
-        x, y, gain, held_x = [], [], [], []
+        x, y, row_weights, held_x = [], [], [], []
         for split, coding in zip(splits, self.codings, strict=True):
             x.append(encode(coding.inputs, problem.inputs.iloc[split.train]))
             held_x.append(encode(coding.inputs, problem.inputs.iloc[split.held]))
             y.append(encode(coding.targets, problem.targets.iloc[split.train]))
             spread = y[-1].std(axis=0) if limited and problem.training.scaling != "none" else 1
-            gain.append(np.ones_like(y[-1]) / np.where(spread, spread, 1))
-        self._x, self._y, self._gain, self._held_x = map(self._stacked, (x, y, gain, held_x))
+            row_weights.append(np.ones_like(y[-1]) / np.where(spread, spread, 1))
+        self._x, self._y, self._row_weights, self._held_x = map(
+            self._stacked, (x, y, row_weights, held_x)
+        )
 
     @property
     def rows(self) -> int:
@@ -41,16 +45,18 @@ class Folds:
 
     def objective(self, shape: Shape, folds: list[int]) -> Objective:
         """The objective for a batch of networks, given the fold of each."""
-        return Objective(shape, self._x[folds], self._y[folds], self._gain[folds], self._head)
+        return Objective(
+            shape, self._x[folds], self._y[folds], self._row_weights[folds], self._head
+        )
 
     def held_outputs(self, shape: Shape, weights: Tensor, folds: list[int]) -> np.ndarray:
+        """Each network's outputs [network, output, row] on its fold's validation rows."""
         return forward(shape, weights, self._held_x[folds])[1].cpu().double().numpy()
 
     @cached_property
     def noise_tests(self) -> list["NoiseTest"]:
-        from mlpfit.models.training.snrf import (
-            NoiseTest,
-        )  # it would add half a second to every worker's start
+        # Imported late: it would add half a second to every worker's start.
+        from mlpfit.models.training.snrf import NoiseTest
 
         each = zip(self.splits, self._x.mT.cpu().numpy(), self._y.mT.cpu().numpy(), strict=True)
         return [NoiseTest(x[: len(split.train)], y[: len(split.train)]) for split, x, y in each]

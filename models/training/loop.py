@@ -23,20 +23,23 @@ class Trained(NamedTuple):
 
 def train(
     objective: Objective,
-    start: Point,
+    initial: Point,
     trainer: Callable[[Objective, Point, Tuning], Iterator[Point]],
     tuning: Tuning,
     steps: int,
     stops: Training,
     noise_tests: Sequence["NoiseTest"] = (),
 ) -> Trained:
-    """A stopped network keeps its weights and decay, so its batch mates cannot affect it."""
-    weights, decay, error = start.weights, tuning.decay, start.error
+    """Run a trainer for at most `steps` steps from the initial point.
+
+    A network that stops early keeps its weights and decay, so the batch does not affect it.
+    """
+    weights, decay, error = initial.weights, tuning.decay, initial.error
     # Made once: small tensors that outlive each step would fragment memory by the gigabyte.
     curve = error.new_empty(len(error), steps)
     running = torch.ones_like(error, dtype=torch.bool)
     observations = objective.observations
-    for step, point in enumerate(islice(trainer(objective, start, tuning), steps)):
+    for step, point in enumerate(islice(trainer(objective, initial, tuning), steps)):
         change = (point.weights - weights).norm(dim=1) / weights.norm(dim=1)
         weights = torch.where(running[:, None], point.weights, weights)
         decay = torch.where(running[:, None], tuning.decay, decay)
@@ -54,8 +57,10 @@ def train(
 
 def signal_left(objective: Objective, point: Point, noise_tests: Sequence["NoiseTest"]) -> Tensor:
     """For each network: above 1 if its training residuals are not yet white noise."""
-    residuals = objective.head.residuals(point.outputs, objective.y, objective.gain).nan_to_num()
-    used = objective.gain[:, 0] != 0
+    residuals = objective.head.residuals(
+        point.outputs, objective.y, objective.row_weights
+    ).nan_to_num()
+    used = objective.row_weights[:, 0] != 0
     each = zip(noise_tests, residuals, used, strict=True)
     signals = [test.signal(own[:, rows].T.cpu().numpy()) for test, own, rows in each]
     return point.error.new_tensor(signals)

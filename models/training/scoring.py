@@ -16,7 +16,7 @@ HOLDOUT_PARTS = 5  # a lone validation set is cut into parts, to show a spread
 
 
 @dataclass(frozen=True)
-class Fitted:
+class TrainedNetwork:
     """One trained network."""
 
     fold: int
@@ -31,7 +31,8 @@ def failed(job: Job, why: str) -> Trial:
     return Trial(job.candidate, job.refit, FAILED, error=why)
 
 
-def trial_of(problem: Problem, job: Job, folds: "Folds", networks: list[Fitted]) -> Trial:
+def trial_of(problem: Problem, job: Job, folds: "Folds", networks: list[TrainedNetwork]) -> Trial:
+    """Keep the best restart of each fold and, unless the job is a refit, validate them."""
     of_fold = [[n for n in networks if n.fold == fold] for fold in range(len(folds.splits))]
     if not (job.refit or problem.start):
         of_fold = [[min(restarts, key=_training_error)] for restarts in of_fold]
@@ -87,5 +88,5 @@ def _spread(values: list) -> np.ndarray:
     return np.ma.filled(np.ma.masked_invalid(values).std(axis=0, ddof=1), 0)
 
 
-def _training_error(network: Fitted) -> float:
+def _training_error(network: TrainedNetwork) -> float:
     return float(np.nan_to_num(network.curve[-1], nan=np.inf, posinf=np.inf))

@@ -16,25 +16,25 @@ def in_one_piece(batch: Tensor) -> bool:
     return batch.is_cuda
 
 
-def curvature(objective: Objective, point: Point, most_rows: int, step: int) -> Tensor:
+def curvature(objective: Objective, point: Point, max_rows: int, step: int) -> Tensor:
     """The upper triangle of each network's JᵀJ; with many rows or outputs, an estimate of it."""
     _, outputs, rows = point.outputs.shape
-    if rows > most_rows:
-        objective, point = _sampled(objective, point, most_rows, offset=step * GOLDEN % 1)
-    mixes = list(torch.eye(outputs).to(point.outputs)[:, :, None])
-    if (passes := math.ceil(most_rows / rows)) < outputs:
-        mixes = [objective.signs(step * passes + at) / passes**0.5 for at in range(passes)]
+    if rows > max_rows:
+        objective, point = _sampled(objective, point, max_rows, offset=step * GOLDEN % 1)
+    probes = list(torch.eye(outputs).to(point.outputs)[:, :, None])
+    if (passes := math.ceil(max_rows / rows)) < outputs:
+        probes = [objective.random_probe(step * passes + at) / passes**0.5 for at in range(passes)]
     networks, weights = point.weights.shape
     total = point.weights.new_zeros(networks, weights, weights)
-    for mix in mixes:
-        deltas = objective.root_deltas(point, mix)
+    for probe in probes:
+        deltas = objective.jacobian_deltas(point, probe)
         if in_one_piece(total):
-            jacobian = _jacobian(point.signals, deltas, weights)
+            jacobian = _jacobian(point.activations, deltas, weights)
             total.baddbmm_(jacobian, jacobian.mT)
             continue
         # One network at a time stays in the cache, and BLAS's symmetric product halves the work.
         for at, matrix in enumerate(total.numpy()):
-            factors = [s[at] for s in point.signals], [d[at] for d in deltas]
+            factors = [s[at] for s in point.activations], [d[at] for d in deltas]
             syrk = get_blas_funcs("syrk", [matrix])
             jacobian = _jacobian(*factors, weights)
             syrk(1, jacobian.numpy().T, beta=1, c=matrix.T, trans=1, lower=1, overwrite_c=1)
@@ -69,15 +69,15 @@ class Cholesky:
         return torch.stack([inverse.square_().sum(1) for inverse in inverse_of])
 
 
-def _jacobian(signals: list[Tensor], deltas: list[Tensor], weights: int) -> Tensor:
+def _jacobian(activations: list[Tensor], deltas: list[Tensor], weights: int) -> Tensor:
     """[..., weight, row], from one outer product for each layer."""
-    *batch, _, rows = signals[0].shape
-    jacobian, start = signals[0].new_empty(*batch, weights, rows), 0
-    for signal, delta in zip(signals, deltas, strict=True):
-        units, fan_in = delta.shape[-2], signal.shape[-2]
+    *batch, _, rows = activations[0].shape
+    jacobian, start = activations[0].new_empty(*batch, weights, rows), 0
+    for activation, delta in zip(activations, deltas, strict=True):
+        units, fan_in = delta.shape[-2], activation.shape[-2]
         middle = start + units * fan_in
         block = jacobian[..., start:middle, :].unflatten(-2, (units, fan_in))
-        torch.mul(delta.unsqueeze(-2), signal.unsqueeze(-3), out=block)
+        torch.mul(delta.unsqueeze(-2), activation.unsqueeze(-3), out=block)
         jacobian[..., middle : middle + units, :] = delta
         start = middle + units
     return jacobian
@@ -87,15 +87,15 @@ def _sampled(
     objective: Objective, point: Point, count: int, offset: float
 ) -> tuple[Objective, Point]:
     """Rows drawn in proportion to the size of their Jacobian, weighted to keep JᵀJ unbiased."""
-    deltas = objective.deltas(point, objective.gain)
+    deltas = objective.deltas(point, objective.row_weights)
     sizes = torch.stack(
         [
-            (signal.square().sum(1) + 1) * delta.square().sum(1)
-            for signal, delta in zip(point.signals, deltas, strict=True)
+            (activation.square().sum(1) + 1) * delta.square().sum(1)
+            for activation, delta in zip(point.activations, deltas, strict=True)
         ]
     ).sum(0)
-    reach = sizes.double().cumsum(1)
-    spacing = reach[:, -1:] / count
+    cumulative = sizes.double().cumsum(1)
+    spacing = cumulative[:, -1:] / count
     marks = (torch.arange(count, device=sizes.device) + offset) * spacing
-    rows = torch.searchsorted(reach, marks, right=True).clamp_(max=sizes.shape[1] - 1)
+    rows = torch.searchsorted(cumulative, marks, right=True).clamp_(max=sizes.shape[1] - 1)
     return objective.on_rows(point, rows, (spacing / sizes.gather(1, rows)).sqrt().to(sizes))

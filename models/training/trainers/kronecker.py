@@ -1,4 +1,4 @@
-"""A cheap likeness of the curvature: for each layer, a Kronecker product of two small matrices."""
+"""K-FAC: the curvature of each layer, approximated by a Kronecker product of two matrices."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,36 +16,51 @@ LEAST_DECAY = 1e-3
 class Layer(NamedTuple):
     """The eigenvectors of both factors, and what a solve and the evidence rule make of them."""
 
-    units: Tensor
-    sources: Tensor
-    inverse: Tensor  # of each damped eigenvalue [network, unit, source]
-    effective: Tensor  # for each weight, with the biases as the last source
+    output_axes: Tensor
+    input_axes: Tensor
+    inverse: Tensor  # of each damped eigenvalue [network, unit, input]
+    effective: Tensor  # for each weight, with the biases as the last input
 
 
 class Kronecker:
+    """The approximate Gauss-Newton matrix at a point, with the decay and some damping added."""
+
     def __init__(self, objective: Objective, point: Point, decay: Tensor) -> None:
         self._objective, self._layers = objective, []
-        used, observations = objective.gain[:, :1] != 0, objective.observations[:, None, None]
-        deltas = objective.root_deltas(point, objective.signs(seed=0))
+        used, observations = (
+            objective.row_weights[:, :1] != 0,
+            objective.observations[:, None, None],
+        )
+        deltas = objective.jacobian_deltas(point, objective.random_probe(seed=0))
         decays = self._matrices(decay.clamp(min=LEAST_DECAY))
-        for signal, delta, own in zip(point.signals, deltas, decays, strict=True):
+        for activation, delta, own in zip(point.activations, deltas, decays, strict=True):
             spread = own[:, :1].mT.rsqrt()  # in these units, every weight's decay is 1
-            entering, sources = _spectrum(torch.cat([signal, used], 1).mul_(used).mul_(spread))
-            leaving, units = _spectrum(delta)
-            eigenvalues = leaving[..., None] * (entering / used.sum(2))[:, None]
-            effective = units.square() @ (eigenvalues / (eigenvalues + 1)) @ sources.square().mT
-            sources = sources * spread
-            damping = DAMPING_PER_OBSERVATION * observations * sources.square().sum(1, keepdim=True)
-            self._layers.append(Layer(units, sources, 1 / (eigenvalues + 1 + damping), effective))
+            input_values, input_axes = _spectrum(
+                torch.cat([activation, used], 1).mul_(used).mul_(spread)
+            )
+            output_values, output_axes = _spectrum(delta)
+            eigenvalues = output_values[..., None] * (input_values / used.sum(2))[:, None]
+            effective = (
+                output_axes.square() @ (eigenvalues / (eigenvalues + 1)) @ input_axes.square().mT
+            )
+            input_axes = input_axes * spread
+            damping = (
+                DAMPING_PER_OBSERVATION * observations * input_axes.square().sum(1, keepdim=True)
+            )
+            self._layers.append(
+                Layer(output_axes, input_axes, 1 / (eigenvalues + 1 + damping), effective)
+            )
 
     def solve(self, vectors: Tensor) -> Tensor:
+        """The inverse of the matrix times each network's vector."""
         each = zip(self._layers, self._matrices(vectors), strict=True)
         return _flat(
-            units @ (units.mT @ matrix @ sources * inverse) @ sources.mT
-            for (units, sources, inverse, _), matrix in each
+            output_axes @ (output_axes.mT @ matrix @ input_axes * inverse) @ input_axes.mT
+            for (output_axes, input_axes, inverse, _), matrix in each
         )
 
     def effective_weights(self) -> Tensor:
+        """MacKay's γ for each weight: from 0 to 1, how far the data determine it."""
         shares = _flat(layer.effective for layer in self._layers)
         # The factors overcount when weights outnumber the rows, which can never all be spent.
         return shares / (1 + shares.sum(1) / self._objective.observations)[:, None]

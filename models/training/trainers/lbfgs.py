@@ -21,43 +21,43 @@ Pair = tuple[Tensor, Tensor, Tensor]  # a move, the gradient's change, and 1 / t
 def lbfgs(objective: Objective, point: Point, tuning: Tuning) -> Iterator[Point]:
     """Each step is one evaluation: a network whose step fails tries a shorter one next."""
     gradient = objective.gradient(point, tuning.decay)
-    guess = Kronecker(objective, point, tuning.decay)
+    preconditioner = Kronecker(objective, point, tuning.decay)
     history: deque[Pair] = deque(maxlen=MEMORY)
     scale, length = torch.full_like(point.error, 0.1), torch.ones_like(point.error)
-    unpadded = point.weights != 0  # the guess's rounding errors would wake a padding unit
+    unpadded = point.weights != 0  # the preconditioner's rounding errors would wake a padding unit
     for step in count(1):
         decay = tuning.decay
-        move = -length[:, None] * unpadded * _two_loops(gradient, history, guess, scale)
+        move = -length[:, None] * unpadded * _two_loops(gradient, history, preconditioner, scale)
         trial = objective.at(point.weights + move)
         trial_gradient = objective.gradient(trial, decay)
         improved = trial.cost(decay) < point.cost(decay) + 2e-4 * dot(gradient, move)  # Armijo
 
         change = (trial_gradient - gradient).nan_to_num(0, 0, 0)
-        bending = dot(move, change)
-        convex = bending > 1e-12
-        history.append((move, change, torch.where(convex, 1 / bending, 0)))
-        scale = torch.where(convex, bending / dot(change, guess.solve(change)), scale)
+        curvature = dot(move, change)
+        convex = curvature > 1e-12
+        history.append((move, change, torch.where(convex, 1 / curvature, 0)))
+        scale = torch.where(convex, curvature / dot(change, preconditioner.solve(change)), scale)
         length = torch.where(improved, torch.where(convex, 1, 2 * length), length / 2)
         point = trial.where(improved, point)
         gradient = torch.where(improved[:, None], trial_gradient, gradient)
 
         if step % RENEW_EVERY == 0:
-            guess = Kronecker(objective, point, decay)
+            preconditioner = Kronecker(objective, point, decay)
             if tuning.adapt_decay:
-                tuning.decay = evidence_decay(objective, point, guess.effective_weights())
+                tuning.decay = evidence_decay(objective, point, preconditioner.effective_weights())
                 gradient = gradient + (tuning.decay - decay) * point.weights
         yield point
 
 
 def _two_loops(
-    gradient: Tensor, history: Sequence[Pair], guess: Kronecker, scale: Tensor
+    gradient: Tensor, history: Sequence[Pair], preconditioner: Kronecker, scale: Tensor
 ) -> Tensor:
-    """Nocedal's recursion for the inverse curvature times the gradient, around a first guess."""
+    """Nocedal's recursion for the inverse curvature times the gradient, with a preconditioner."""
     direction, alphas = gradient.clone(), []
     for move, change, rho in reversed(history):
         alphas.append(rho * dot(move, direction))
         direction.addcmul_(alphas[-1][:, None], change, value=-1)
-    direction = guess.solve(direction) * scale[:, None]
+    direction = preconditioner.solve(direction) * scale[:, None]
     for (move, change, rho), alpha in zip(history, reversed(alphas), strict=True):
         direction.addcmul_((alpha - rho * dot(change, direction))[:, None], move)
     return direction

@@ -20,30 +20,30 @@ def levenberg_marquardt(objective: Objective, point: Point, tuning: Tuning) -> I
     damping = DAMPING_PER_OBSERVATION * objective.observations.to(point.error)
     for step in count(1):
         decay = tuning.decay
-        stiffness = decay + damping[:, None]
+        diagonal = decay + damping[:, None]
         matrices = curvature(objective, point, rows, step)
-        matrices.diagonal(dim1=1, dim2=2).add_(stiffness)
+        matrices.diagonal(dim1=1, dim2=2).add_(diagonal)
         factors = Cholesky(matrices)
         gradient = objective.gradient(point, decay)
         move = factors.solve(gradient)
         trial = objective.at(point.weights - move)
 
-        # The new residuals with the old Jacobian bend the step along a curved valley, for the
-        # price of one more pass. That halves the number of factorisations needed.
-        linearised = point._replace(slope=trial.slope)
-        pull = objective.gradient(linearised, decay) - stiffness * move
-        bent = objective.at(trial.weights - factors.solve(pull))
-        trial = bent.where(bent.cost(decay) < trial.cost(decay), trial)
+        # The new residuals with the old Jacobian correct the step along a curved valley, for
+        # the price of one more pass. That halves the number of factorisations needed.
+        linearised = point._replace(output_gradient=trial.output_gradient)
+        remaining = objective.gradient(linearised, decay) - diagonal * move
+        corrected = objective.at(trial.weights - factors.solve(remaining))
+        trial = corrected.where(corrected.cost(decay) < trial.cost(decay), trial)
 
-        promised = dot(move, gradient + damping[:, None] * move)
-        gain_ratio = (point.cost(decay) - trial.cost(decay)) / promised
+        predicted = dot(move, gradient + damping[:, None] * move)
+        gain_ratio = (point.cost(decay) - trial.cost(decay)) / predicted
         improved = factors.succeeded & (gain_ratio > 0)
         point = trial.where(improved, point)
 
         if tuning.adapt_decay and step % EVIDENCE_EVERY == 0:
-            effective = 1 - stiffness * factors.inverse_diagonal()
+            effective = 1 - diagonal * factors.inverse_diagonal()
             evidence = evidence_decay(objective, point, effective.clamp(min=0))
             tuning.decay = torch.where(factors.succeeded[:, None], evidence, decay)
-        relief = (1 - (2 * gain_ratio - 1) ** 3).clamp(min=1 / 3)
-        damping = (damping * torch.where(improved, relief, 3)).clamp(1e-9, 1e9)
+        factor = (1 - (2 * gain_ratio - 1) ** 3).clamp(min=1 / 3)
+        damping = (damping * torch.where(improved, factor, 3)).clamp(1e-9, 1e9)
         yield point

@@ -22,17 +22,17 @@ def scaled_conjugate_gradients(
         slope, square = dot(direction, gradient), dot(direction, direction)
         sigma = PROBE / square.sqrt()
         probe = objective.at(point.weights + sigma[:, None] * direction)
-        bending = dot(direction, objective.gradient(probe, decay) - gradient) / sigma
+        curvature = dot(direction, objective.gradient(probe, decay) - gradient) / sigma
 
-        convex = bending + damping * square > 0
-        length = -slope / (bending * convex + damping * square)
-        damping = torch.where(convex, damping, damping - bending / square)
+        convex = curvature + damping * square > 0
+        length = -slope / (curvature * convex + damping * square)
+        damping = torch.where(convex, damping, damping - curvature / square)
         trial = objective.at(point.weights + length[:, None] * direction)
-        agreement = ((trial.cost(decay) - point.cost(decay)) / (length * slope)).nan_to_num(-1)
-        factor = torch.where(agreement < 0.25, 4, torch.where(agreement > 0.75, 0.5, 1))
+        gain_ratio = ((trial.cost(decay) - point.cost(decay)) / (length * slope)).nan_to_num(-1)
+        factor = torch.where(gain_ratio < 0.25, 4, torch.where(gain_ratio > 0.75, 0.5, 1))
         damping = (damping * factor).clamp(1e-15, 1e15)
 
-        improved = agreement >= 0
+        improved = gain_ratio >= 0
         point, accepted = trial.where(improved, point), accepted + improved
         old, gradient = gradient, objective.gradient(point, decay)
         beta = dot(old - gradient, gradient) / slope * (accepted % weights > 0)  # Polak-Ribière

@@ -93,19 +93,19 @@ def test_curvature_is_autograd_s_gauss_newton_matrix(problem):
             lambda w: apply_link(link, plain_outputs(objective, w), torch).flatten(), weights[0]
         )
         inner = torch.eye(len(jacobian)).double()
-    ours = curvature.curvature(objective, objective.at(weights), most_rows=1000, step=1)[0]
+    ours = curvature.curvature(objective, objective.at(weights), max_rows=1000, step=1)[0]
     torch.testing.assert_close(ours.triu(), (jacobian.T @ inner @ jacobian).triu())
 
 
 @pytest.mark.parametrize(
-    ("head", "most_rows"), [(HEADS[0], 100), (Softmax(), 100), (Softmax(), 400)]
+    ("head", "max_rows"), [(HEADS[0], 100), (Softmax(), 100), (Softmax(), 400)]
 )
-def test_estimated_curvature_is_unbiased(head, most_rows):
+def test_estimated_curvature_is_unbiased(head, max_rows):
     objective, weights = random_problem((3, 4, 3), head, rows=200)
     point = objective.at(weights)
     exact = curvature.curvature(objective, point, 600, 1)
     samples = torch.cat(
-        [curvature.curvature(objective, point, most_rows, step) for step in range(200)]
+        [curvature.curvature(objective, point, max_rows, step) for step in range(200)]
     )
     assert (samples[0] - exact).norm() > 0.02 * exact.norm() > (samples.mean(0) - exact).norm()
 
@@ -172,7 +172,7 @@ def test_inputs_that_carry_only_noise_are_silenced(trainer):
         assert trial.outcome.loss < 0.8 * evaluate([job(8, decay=degree)])[0].outcome.loss
 
 
-def test_the_kronecker_likeness_is_exact_for_a_linear_model():
+def test_the_kronecker_approximation_is_exact_for_a_linear_model():
     objective, weights = random_problem((4, 1), HEADS[0])
     decay = torch.tensor([[1, 30, 2, 0.5, 4]], dtype=torch.float64)
     design = np.c_[objective.x[0].T, np.ones(30)]
