@@ -1,11 +1,32 @@
 """Search strategies, the engine that runs them, and their Ray Tune searchers."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mlpfit.searchers.catalogue import STRATEGIES
+if TYPE_CHECKING:
+    from mlpfit.searchers.tune import (
+        AnnealingSearcher,
+        AutofitSearcher,
+        GeneticSearcher,
+        GridSearcher,
+        HillClimbSearcher,
+        RandomSearcher,
+        SnrfSearcher,
+        SurrogateSearcher,
+        TabuSearcher,
+    )
 
-__all__ = [method.tune_class for method in STRATEGIES.values() if method.tune_class]
+__all__ = [
+    "AnnealingSearcher",
+    "AutofitSearcher",
+    "GeneticSearcher",
+    "GridSearcher",
+    "HillClimbSearcher",
+    "RandomSearcher",
+    "SnrfSearcher",
+    "SurrogateSearcher",
+    "TabuSearcher",
+]
 
 
 def __getattr__(name: str) -> Any:

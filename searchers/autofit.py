@@ -70,8 +70,8 @@ def _structure(search: Search, base: Candidate) -> Steps:
     linear = 0 in axes["l1"]
     depths = {network(depth, FIRST_WIDTH): depth for depth in ((2, 1, 0) if linear else (2, 1))}
     yield list(depths)
-    if depth := depths[search.best]:
-        widths = axes["l1"][1:] if linear else axes["l1"]
+    widths = axes["l1"][1:] if linear else axes["l1"]
+    if widths and (depth := depths[search.best]):
         yield from _golden_section(search, widths, partial(network, depth))
 
 

@@ -14,7 +14,6 @@ from mlpfit.searchers.engine import Steps, Strategy
 class Method:
     generator: str  # as module:function
     label: str  # in a report's sentences
-    tune_class: str = ""  # the name of its Ray Tune searcher
     # Three values of each setting that can be calibrated, the default among them.
     levels: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
 
@@ -26,38 +25,31 @@ STRATEGIES = {
     "surrogate": Method(
         "surrogate:surrogate",
         "a search guided by a Gaussian-process model of the loss",
-        "SurrogateSearcher",
         {"batch": (1, 2, 4), "smoothness": (0.5, 1.0, 2.0), "noise": (0.05, 0.15, 0.5)},
     ),
-    "hill": Method("hill:hill", "hill climbing with random restart", "HillClimbSearcher"),
-    "tabu": Method(
-        "tabu:tabu", "tabu search", "TabuSearcher", {"tenure": (3, 7, 15), "patience": (3, 10, 20)}
-    ),
-    "random": Method("controls:random", "random search", "RandomSearcher"),
-    "grid": Method("controls:grid", "grid search", "GridSearcher"),
+    "hill": Method("hill:hill", "hill climbing with random restart"),
+    "tabu": Method("tabu:tabu", "tabu search", {"tenure": (3, 7, 15), "patience": (3, 10, 20)}),
+    "random": Method("controls:random", "random search"),
+    "grid": Method("controls:grid", "grid search"),
     "annealing": Method(
         "annealing:annealing",
         "simulated annealing",
-        "AnnealingSearcher",
         {"temperature": (0.01, 0.1, 1.0), "cooling": (0.8, 0.9, 0.95), "moves": (2, 5, 10)},
     ),
     "genetic": Method(
         "genetic:genetic",
         "a genetic algorithm",
-        "GeneticSearcher",
         {"crossover": (0.5, 0.7, 0.9), "mutation": (0.05, 0.1, 0.2), "population": (6, 10, 20)},
     ),
     "autofit": Method(
         "autofit:autofit",
         "golden-section searches of width and decay, followed by hill climbing",
-        "AutofitSearcher",
     ),
     "snrf": Method(
         "snrf:snrf",
         "adding neurons until the training residuals looked like white noise",
-        "SnrfSearcher",
     ),
-    "tpe": Method("tpe:tpe", "Optuna's tree-structured Parzen estimator"),  # Ray has its own class
+    "tpe": Method("tpe:tpe", "Optuna's tree-structured Parzen estimator"),
 }
 LEVELS = {name: method.levels for name, method in STRATEGIES.items() if method.levels}
 

@@ -1,29 +1,29 @@
-"""Every strategy as a Ray Tune searcher."""
+"""The Ray Tune searchers, one for each strategy.
 
-import json
-import math
+They lie apart from the strategies because a subclass of Tune's `Searcher` imports Ray.
+"""
+
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from ray.tune.result import DEFAULT_METRIC
-from ray.tune.search import Searcher
-
-from mlpfit.errors import InputError
-from mlpfit.searchers.catalogue import STRATEGIES, Method, configure
-from mlpfit.searchers.domains import DEFAULT_GRID, Domains, has_domains
-from mlpfit.searchers.engine import Search
-from mlpfit.space import FAILED, Candidate, Outcome
+from mlpfit.searchers.base import StrategySearcher
 
 
-class StrategySearcher(Searcher):
-    """Suggests the cells that a strategy asks for, each once, and in the same order every run.
+class SurrogateSearcher(StrategySearcher):
+    """Bayesian optimisation that expects noisy scores. Choose it to need the fewest trials.
 
-    `space` is a discrete `param_space`. Without one, the Tuner's is searched, or else the default
-    grid of `l1` and `l2`. Further keywords are the strategy's settings.
+    A Gaussian process is fitted to the ranks of the scores, and the cells likeliest to beat the
+    best one are tried next.
+
+    `space`, `metric`, `mode` and `seed` are described in `StrategySearcher`.
+
+    Args:
+        batch: How many cells are chosen from one fit.
+        smoothness: A first guess at how far scores stay alike. The scores correct it.
+        noise: A first guess at the variance of the noise, as a share of the signal's.
     """
 
-    strategy: ClassVar[str]
+    strategy = "surrogate"
 
     def __init__(
         self,
@@ -31,97 +31,195 @@ class StrategySearcher(Searcher):
         metric: str | None = None,
         mode: str | None = None,
         seed: int = 0,
-        **settings: object,
+        *,
+        batch: int = 4,
+        smoothness: float = 1.0,
+        noise: float = 0.15,
     ) -> None:
-        if mode not in (None, "min", "max"):
-            raise InputError(f"mode must be 'min' or 'max', not {mode!r}.")
-        super().__init__(metric=metric, mode=mode)
-        self._strategy = configure(self.strategy, settings)
-        self._seed = seed
-        self._has_own_space = bool(space)
-        self._domains = Domains(space or DEFAULT_GRID)
-        self._known: dict[Candidate, Outcome] = {}
-        self._running: dict[str, Candidate] = {}
-        self._interrupted: dict[str, Candidate] = {}  # were running when the state was saved
-        self._search: Search | None = None
+        super().__init__(space, metric, mode, seed)
+        self._configure(batch=batch, smoothness=smoothness, noise=noise)
 
-    def set_search_properties(
-        self, metric: str | None, mode: str | None, config: dict, **spec: Any
-    ) -> bool:
-        self._metric, self._mode = self._metric or metric, self._mode or mode
-        if has_domains(config):
-            if self._has_own_space:
-                return False
-            self._domains, self._search = Domains(config), None
-        return True
 
-    def suggest(self, trial_id: str) -> Any:
-        if not self.mode:
-            raise InputError(f"Give {type(self).__name__} a metric and a mode, 'min' or 'max'.")
-        self._search = self._search or Search(self._strategy, self._domains.space, self._seed)
-        needed = self._search.advance(self._known)
-        running = set(self._running.values())
-        for cell in needed:
-            if cell not in running:
-                self._running[trial_id] = cell
-                return self._domains.config(cell)
-        return None if needed else Searcher.FINISHED
+class HillClimbSearcher(StrategySearcher):
+    """Hill climbing with random restart.
 
-    def on_trial_complete(
-        self, trial_id: str, result: dict | None = None, error: bool = False
+    It moves to the best neighbour while that is strictly better, then starts again from an untried
+    cell.
+
+    `space`, `metric`, `mode` and `seed` are described in `StrategySearcher`.
+    """
+
+    strategy = "hill"
+
+
+class TabuSearcher(StrategySearcher):
+    """Tabu search: move to the best neighbour that was not visited lately, even if it is worse.
+
+    `space`, `metric`, `mode` and `seed` are described in `StrategySearcher`.
+
+    Args:
+        tenure: How many of the last cells visited are forbidden.
+        patience: Jump to an untried cell after so many moves that bring no new best.
+    """
+
+    strategy = "tabu"
+
+    def __init__(
+        self,
+        space: Mapping[str, Any] | None = None,
+        metric: str | None = None,
+        mode: str | None = None,
+        seed: int = 0,
+        *,
+        tenure: int = 7,
+        patience: int = 10,
     ) -> None:
-        cell = self._running.pop(trial_id, self._interrupted.pop(trial_id, None))
-        if cell is not None:
-            self._known.setdefault(cell, FAILED if error else self._outcome(result or {}))
-
-    def save(self, checkpoint_path: str) -> None:
-        state = {
-            "seed": self._seed,
-            "known": [(cell, vars(outcome)) for cell, outcome in self._known.items()],
-            "running": self._interrupted | self._running,
-        }
-        Path(checkpoint_path).write_text(json.dumps(state))
-
-    def restore(self, checkpoint_path: str) -> None:
-        """Replay the saved outcomes.
-
-        A trial that was running may still report. As it may never do so, its cell is also
-        suggested again if it is still needed, and the first result counts.
-        """
-        state = json.loads(Path(checkpoint_path).read_text())
-        self._seed = state["seed"]
-        self._known = {Candidate(cell): Outcome(**outcome) for cell, outcome in state["known"]}
-        self._interrupted = {trial: Candidate(cell) for trial, cell in state["running"].items()}
-        self._running, self._search = {}, None
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The Tuner pickles its searcher. A generator cannot be pickled, but it can be replayed.
-        return vars(self) | {"_search": None}
-
-    def _outcome(self, result: Mapping[str, Any]) -> Outcome:
-        loss = _number(result.get(self.metric or DEFAULT_METRIC))
-        if not math.isfinite(loss):
-            return FAILED
-        metrics = {"signal": _number(result["signal"])} if "signal" in result else {}
-        return Outcome(loss if self.mode == "min" else -loss, metrics=metrics)
+        super().__init__(space, metric, mode, seed)
+        self._configure(tenure=tenure, patience=patience)
 
 
-def _number(reported: Any) -> float:
-    try:
-        return float(reported)
-    except (TypeError, ValueError):
-        return math.nan
+class AnnealingSearcher(StrategySearcher):
+    """Simulated annealing: redraw one value a move, and accept a worse cell less and less often.
+
+    `space`, `metric`, `mode` and `seed` are described in `StrategySearcher`.
+
+    Args:
+        temperature: The first T. A rise of Δ in log loss is accepted with probability exp(-Δ/T).
+        cooling: The factor by which T falls.
+        moves: How many moves are made at each temperature.
+    """
+
+    strategy = "annealing"
+
+    def __init__(
+        self,
+        space: Mapping[str, Any] | None = None,
+        metric: str | None = None,
+        mode: str | None = None,
+        seed: int = 0,
+        *,
+        temperature: float = 0.1,
+        cooling: float = 0.9,
+        moves: int = 5,
+    ) -> None:
+        super().__init__(space, metric, mode, seed)
+        self._configure(temperature=temperature, cooling=cooling, moves=moves)
 
 
-def _searcher_class(strategy: str, method: Method) -> type[StrategySearcher]:
-    doc = f"{method.load().__doc__}\n\n{StrategySearcher.__doc__}"
-    members = {"strategy": strategy, "__doc__": doc, "__module__": __name__}
-    return type(method.tune_class, (StrategySearcher,), members)
+class GeneticSearcher(StrategySearcher):
+    """A genetic algorithm with binary tournaments, uniform crossover and one elite.
+
+    `space`, `metric`, `mode` and `seed` are described in `StrategySearcher`.
+
+    Args:
+        crossover: The probability that a child has two parents.
+        mutation: The probability that each value is redrawn.
+        population: The size of a generation.
+    """
+
+    strategy = "genetic"
+
+    def __init__(
+        self,
+        space: Mapping[str, Any] | None = None,
+        metric: str | None = None,
+        mode: str | None = None,
+        seed: int = 0,
+        *,
+        crossover: float = 0.7,
+        mutation: float = 0.1,
+        population: int = 10,
+    ) -> None:
+        super().__init__(space, metric, mode, seed)
+        self._configure(crossover=crossover, mutation=mutation, population=population)
 
 
-# TabuSearcher and the rest are attributes of this module, where Tune's snapshots look them up.
-globals().update(
-    (method.tune_class, _searcher_class(strategy, method))
-    for strategy, method in STRATEGIES.items()
-    if method.tune_class
-)
+class AutofitSearcher(StrategySearcher):
+    """A search in stages that ends by itself.
+
+    It chooses the depth, finds a common width and each further axis by golden section, and then
+    climbs on all axes.
+
+    `space`, `metric`, `mode` and `seed` are described in `StrategySearcher`.
+
+    Args:
+        start: "l1:l2" or "l1:l2:decay". What it gives is not searched before the climb.
+        penalty: It minimises loss × (1 + penalty)^neurons.
+        stages: Stop after so many batches. 0 sets no limit.
+    """
+
+    strategy = "autofit"
+
+    def __init__(
+        self,
+        space: Mapping[str, Any] | None = None,
+        metric: str | None = None,
+        mode: str | None = None,
+        seed: int = 0,
+        *,
+        start: str = "",
+        penalty: float = 1e-8,
+        stages: int = 0,
+    ) -> None:
+        super().__init__(space, metric, mode, seed)
+        self._configure(start=start, penalty=penalty, stages=stages)
+
+
+class SnrfSearcher(StrategySearcher):
+    """Add neurons until the training residuals look like white noise.
+
+    Each trial must report `signal` beside its metric: the correlation of neighbouring residuals
+    over its threshold. The search ends at the first signal of 1 or less.
+
+    `space`, `metric`, `mode` and `seed` are described in `StrategySearcher`.
+    """
+
+    strategy = "snrf"
+
+
+class RandomSearcher(StrategySearcher):
+    """Try cells in random order, none twice.
+
+    `space`, `metric`, `mode` and `seed` are described in `StrategySearcher`.
+
+    Args:
+        batch: How many cells are drawn at a time.
+    """
+
+    strategy = "random"
+
+    def __init__(
+        self,
+        space: Mapping[str, Any] | None = None,
+        metric: str | None = None,
+        mode: str | None = None,
+        seed: int = 0,
+        *,
+        batch: int = 512,
+    ) -> None:
+        super().__init__(space, metric, mode, seed)
+        self._configure(batch=batch)
+
+
+class GridSearcher(StrategySearcher):
+    """Try every cell in order.
+
+    `space`, `metric`, `mode` and `seed` are described in `StrategySearcher`.
+
+    Args:
+        batch: How many cells are listed at a time.
+    """
+
+    strategy = "grid"
+
+    def __init__(
+        self,
+        space: Mapping[str, Any] | None = None,
+        metric: str | None = None,
+        mode: str | None = None,
+        seed: int = 0,
+        *,
+        batch: int = 512,
+    ) -> None:
+        super().__init__(space, metric, mode, seed)
+        self._configure(batch=batch)

@@ -1,9 +1,11 @@
 """What every searcher promises, checked through the interface that Ray Tune uses."""
 
+import inspect
 import math
 import pickle
 from itertools import count
 from random import Random
+from typing import get_type_hints
 
 import pytest
 from hypothesis import given, settings
@@ -13,8 +15,8 @@ from ray.tune.search import Searcher
 
 from mlpfit import searchers
 from mlpfit.errors import InputError
+from mlpfit.searchers.base import StrategySearcher
 from mlpfit.searchers.catalogue import STRATEGIES
-from mlpfit.searchers.tune import StrategySearcher
 
 SMALL = {"l1": tune.randint(1, 7), "l2": tune.randint(0, 6)}
 DECISIVE = {"autofit", "snrf"}  # these make a choice and finish, and draw nothing at random
@@ -67,6 +69,26 @@ def drive(searcher, train=bowl, limit=100, slots=1, order=0, ids=count()):  # no
 
 def distinct(configs):
     return len({repr(config) for config in configs})
+
+
+def test_its_class_spells_out_the_settings_of_its_strategy(kind):
+    def settings_of(function, skipped):
+        types, parameters = get_type_hints(function), inspect.signature(function).parameters
+        return {
+            name: (types[name], parameter.default)
+            for name, parameter in parameters.items()
+            if name not in skipped
+        }
+
+    shared = inspect.signature(StrategySearcher.__init__).parameters
+    expected = settings_of(STRATEGIES[kind.strategy].load(), ["search"])
+    assert settings_of(kind.__init__, shared) == expected
+    assert list(inspect.signature(kind.__init__).parameters)[: len(shared)] == list(shared)
+    assert kind.__name__ in searchers.__all__ or kind.strategy == "tpe"  # Ray has its own
+    for name in expected:
+        assert f"{name}: " in kind.__doc__
+        with pytest.raises(InputError, match=f"cannot take {name}=None"):
+            kind(**{name: None})
 
 
 def test_it_searches_the_default_grid(kind):
