@@ -11,8 +11,8 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mlpfit.models.data.frames import as_columns
 from mlpfit.models.data.limits import check_limit
-from mlpfit.models.data.reader import as_columns
 from mlpfit.models.data.table import Table, group_labels
 from mlpfit.models.fitted.model import load_model
 from mlpfit.models.metrics import HIGHER_IS_BETTER

@@ -14,7 +14,7 @@ from urllib.request import urlopen
 import pandas as pd
 import pytest
 
-from mlpfit.models.data.reader import as_columns
+from mlpfit.models.data.frames import as_columns
 from mlpfit.models.data.table import Table
 from mlpfit.models.training.problem import Job
 from mlpfit.orchestration import fitting

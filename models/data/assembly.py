@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mlpfit.errors import InputError
-from mlpfit.models.data.dates import time_ranks
+from mlpfit.models.data.dates import date_ranks, time_ranks
 from mlpfit.models.data.limits import check_enough_rows, check_limit
 from mlpfit.models.data.names import listing, name_key
 from mlpfit.models.data.options import Roles
@@ -14,6 +14,8 @@ from mlpfit.models.data.roles import CONSTANT, Choice
 from mlpfit.models.data.table import Table, group_labels
 from mlpfit.models.data.values import Notation, is_numeric, matches, refuse_first
 
+NINES = [999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 9.9e37]
+SENTINELS = [*NINES, *(-n for n in [*NINES, 99, 99.9, 99.99, 999.25, 8888, 7999, 32768])]
 TEST_MARKS = r"(?i:test|testing|true|t|yes|y|x|1(?:[.,]0*)?)"
 TRAINING_MARKS = r"(?i:train|training|val|valid|validation|false|f|no|n|0(?:[.,]0*)?|)"
 
@@ -27,12 +29,30 @@ def assemble(
     notes: list[str],
 ) -> Table:
     targets = _type_targets(cells[choice.targets], notation, roles)
-    has_target = targets.notna().all(axis=1).to_numpy()
-    cells, targets = cells[has_target], targets[has_target]
+    is_sentinel, lines = find_sentinels(targets), cells.index.get_level_values(1).to_numpy()
+    found = {name: targets.loc[flags, name] for name, flags in is_sentinel.items()}
+    sentinel_lines = lines[is_sentinel.any(axis=1)].tolist()
+    targets = targets.mask(is_sentinel)
+    is_used = has_target = targets.notna().all(axis=1).to_numpy()
+    if roles.weight:
+        weights = notation.numbers(cells[roles.weight]).to_numpy()
+        complaint = "is not a weight. Weights are numbers from 0 up"
+        refuse_first(cells[roles.weight], has_target & ~(weights >= 0), complaint)
+        is_used = has_target & (weights > 0)
+        if weightless := (has_target & ~is_used).sum():
+            notes = [*notes, f"Rows dropped for a weight of 0: {weightless:,}."]
+    cells, targets = cells[is_used], targets[is_used]
     _check_targets(targets)
 
     kinds = {n: n in roles.categorical or not is_numeric(cells[n]) for n in choice.inputs}
     inputs = notation.columns(cells, kinds)
+    is_sentinel = find_sentinels(inputs)
+    found |= {name: inputs.loc[flags, name] for name, flags in is_sentinel.items()}
+    sentinels = [f"{v:.12g}" for v in sorted({v for values in found.values() for v in values})]
+    if sentinels:
+        counts = ", ".join(f"{len(v):,} in {name!r}" for name, v in found.items() if len(v))
+        notes = [*notes, f"Read {' and '.join(sentinels)} as missing, as --na would: {counts}."]
+        inputs = inputs.mask(is_sentinel)
     constant = [n for n in inputs if inputs[n].nunique() < (1 if n in roles.input else 2)]
     inputs, left_out = (
         inputs.drop(columns=constant),
@@ -45,6 +65,7 @@ def assemble(
             refuse_first(cells[column], inputs[column].isna().to_numpy(), complaint)
 
     groups = notation.columns(cells, dict.fromkeys(roles.group, True))
+    dates, date_column = date_ranks(cells[[] if roles.time else choice.dates], notation)
     return Table(
         name=name,
         inputs=inputs,
@@ -54,7 +75,29 @@ def assemble(
         is_test=_test_rows(cells[roles.test_column]) if roles.test_column else None,
         left_out=left_out,
         notes=(*notes, *_gap_notes(inputs, has_target), *_level_notes(inputs, targets)),
+        lines=lines[is_used],
+        weights=weights[is_used] if roles.weight else None,
+        dates=dates,
+        date_column=date_column,
+        na=(*notation.na, *sentinels),
+        sentinel_lines=tuple(sentinel_lines),
     )
+
+
+def find_sentinels(columns: pd.DataFrame) -> pd.DataFrame:
+    """Which cells hold a code for "missing", such as -999, far from the rest of their column."""
+
+    def in_column(values: pd.Series) -> np.ndarray:
+        is_code = values.isin(SENTINELS).to_numpy()
+        if not is_code.any():
+            return is_code
+        rest = values[~is_code]
+        low, high = rest.min(), rest.max()
+        is_below = values < (0 if low >= 0 else low - (high - low))
+        is_above = (values > high + 3 * (high - low)) & (rest.nunique() > 2)
+        return is_code & (is_below | is_above).to_numpy()
+
+    return columns.apply(in_column)
 
 
 def _type_targets(cells: pd.DataFrame, notation: Notation, roles: Roles) -> pd.DataFrame:

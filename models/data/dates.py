@@ -1,18 +1,19 @@
 """Recognises dates and times, and puts rows in order by them."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
-from mlpfit.models.data.values import Notation, is_numeric, refuse_first
+from mlpfit.models.data.values import Notation, is_numeric, matches, refuse_first
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{4}[-/](?:0[1-9]|1[0-2])"
     rf"|(?:\d{{1,2}}[-. ]+)?{_MONTH}[- ](?:\d{{1,2}}, ?)?\d{{2,4}}"
 )
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?\d\d))?"
+_CLOCK = r"(?i:\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?\d\d))?)"
 DATE = rf"(?i:(?:{_DAY})(?:,?[ t]{_CLOCK})?|{_CLOCK})"
 
 
@@ -36,6 +37,31 @@ def time_ranks(cells: pd.Series, notation: Notation) -> np.ndarray:
         complaint = "could be day-first or month-first. Write dates like 2024-01-31"
         refuse_first(cells, ranks[0] != ranks[-1], complaint)
     return (in_order or ranks)[0]
+
+
+def date_ranks(dates: pd.DataFrame, notation: Notation) -> tuple[np.ndarray | None, str | None]:
+    """Ranks by the first column of dates that has one sure order, and that column's name.
+
+    A column of clock times orders the rows within each day.
+    """
+    for name, days in dates.items():
+        with suppress(ValueError):
+            if not matches(days, _CLOCK).any():
+                ranks = time_ranks(days, notation) * 86_400 + _seconds(dates.drop(columns=name))
+                if np.ptp(ranks):
+                    return np.unique(ranks, return_inverse=True)[1], str(name)
+    return None, None
+
+
+def _seconds(columns: pd.DataFrame) -> np.ndarray | int:
+    """The time of day, from the first column that holds only clock times."""
+    for _, cells in columns.items():
+        if matches(cells, rf"(?i:{_CLOCK}|\d\d\.\d\d\.\d\d)").all():
+            codes, clocks = pd.factorize(cells.str.replace(r"^(..)\.(..)\.", r"\1:\2:", regex=True))
+            times = pd.to_datetime(clocks, format="mixed", errors="coerce", utc=True)
+            if times.notna().all():
+                return (times - times.normalize()).seconds.to_numpy()[codes]
+    return 0
 
 
 def _date_formats(example: str) -> list[str]:

@@ -36,5 +36,6 @@ class Roles:
         (), "a column whose equal values keep rows on one side of every split"
     )
     time: str | None = option(None, "a column of dates or numbers; validate only on later rows")
+    weight: str | None = option(None, "a column that says how much each row counts")
     test_column: str | None = option(None, "a column that marks the test rows")
     test_file: str | None = option(None, "a second file that holds the test rows")

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from string import digits
 
-import numpy as np
 import pandas as pd
 
 from mlpfit.errors import InputError
@@ -13,11 +12,11 @@ from mlpfit.models.data.assembly import assemble
 from mlpfit.models.data.cells import Cells, cells_from_frame
 from mlpfit.models.data.files import read_cells
 from mlpfit.models.data.limits import check_enough_rows, check_limit
-from mlpfit.models.data.names import distinct_names, find_name, listing, name_key
+from mlpfit.models.data.names import find_name, listing, name_key
 from mlpfit.models.data.options import Dialect, Roles
 from mlpfit.models.data.roles import Choice, choose_columns, resolve_names
 from mlpfit.models.data.table import Table
-from mlpfit.models.data.values import TEXT, Notation, as_text, matches
+from mlpfit.models.data.values import TEXT, Notation, matches
 
 EXAMPLE = "example:"
 SUMMARY = r"(?i:(?:grand )?totals?|sum|summe|mean|average|avg|median|min|max|std|stdev|sd):?"
@@ -38,7 +37,7 @@ def read_table(source: str, dialect: Dialect = Dialect(), roles: Roles = Roles()
         notes += _default_target_notes(choice)
     if roles.test_file:
         frame = _with_test_file(frame, cells.notation, dialect, roles, choice)
-        roles = replace(roles, test_column=FROM_TEST_FILE)
+        roles, choice = replace(roles, test_column=FROM_TEST_FILE), replace(choice, dates=[])
     name = Path(str(source).removeprefix(EXAMPLE)).stem
     return assemble(name, frame, cells.notation, roles, choice, cells.notes + notes)
 
@@ -57,29 +56,6 @@ def read_rows(
     columns = {**columns, **{name: False for name in extras if name in cells.frame}}
     inputs = cells.notation.columns(_select(cells, list(columns), path), columns)
     return cells.frame.reset_index(drop=True), inputs
-
-
-def as_columns(frame: pd.DataFrame, columns: Mapping[str, bool] | None = None) -> pd.DataFrame:
-    """Every column typed as a `Table` wants it: float64, or categorical with `str` levels.
-
-    Dtypes decide, unless `columns` says whether a column is categorical.
-    """
-
-    def typed(name: str, column: pd.Series) -> pd.Series:
-        if column.dtype == object:
-            column = column.convert_dtypes()
-        if column.dtype.kind in "mM":
-            raise InputError(f"Column {name!r} holds dates or times: drop it, or make it numbers.")
-        if (columns or {}).get(name, column.dtype.kind not in "iuf"):
-            return Notation().levels(as_text(column))
-        try:
-            return pd.Series(column.to_numpy(np.float64, na_value=np.nan))
-        except ValueError as error:
-            raise InputError(f"Column {name!r} must hold numbers: {error}.") from error
-
-    names = distinct_names(map(str, frame.columns))
-    frame = frame.set_axis(names, axis=1).reset_index(drop=True)
-    return pd.DataFrame({name: typed(name, frame[name]) for name in names})
 
 
 def _open(
@@ -128,7 +104,7 @@ def _with_test_file(
     frame: pd.DataFrame, notation: Notation, dialect: Dialect, roles: Roles, choice: Choice
 ) -> pd.DataFrame:
     """The used columns of both files, and one more that marks the rows of the second."""
-    wanted = [*choice.targets, *choice.inputs, *roles.group, roles.time]
+    wanted = [*choice.targets, *choice.inputs, *roles.group, roles.time, roles.weight]
     names = [name for name in frame if name in wanted]
     cells = _open(str(roles.test_file), replace(dialect, sheet=None), tuple(names))
     if {notation.decimal, cells.notation.decimal} == {".", ","}:

@@ -27,6 +27,7 @@ class Choice:
     targets: list[str]
     inputs: list[str]
     left_out: dict[str, str]
+    dates: list[str]
 
 
 def resolve_names(roles: Roles, names: list[str]) -> Roles:
@@ -47,11 +48,13 @@ def resolve_names(roles: Roles, names: list[str]) -> Roles:
         categorical=find_all(roles.categorical),
         group=find_all(roles.group),
         time=roles.time and find(roles.time),
+        weight=roles.weight and find(roles.weight),
         test_column=roles.test_column and find(roles.test_column),
     )
-    claims = [*roles.target, *roles.input, *roles.ignore]
-    if twice := {name for name in claims if claims.count(name) > 1}:
-        raise InputError(f"Give {listing(twice)} to only one of --target, --input and --ignore.")
+    claims = [*roles.target, *roles.input, *roles.ignore, roles.weight]
+    if twice := {name for name in claims if name and claims.count(name) > 1}:
+        options = "--target, --input, --ignore and --weight"
+        raise InputError(f"Give {listing(twice)} to only one of {options}.")
     if roles.test_column and roles.test_file:
         raise InputError("Give either --test-column or --test-file, not both.")
     return roles
@@ -61,6 +64,7 @@ def choose_columns(frame: pd.DataFrame, roles: Roles) -> Choice:
     reasons = {name: _reason_to_leave_out(frame, name, roles) for name in frame}
     targets = list(roles.target) or [_default_target(reasons, roles)]
     others = {name: reason for name, reason in reasons.items() if name not in targets}
+    dates = [name for name, reason in others.items() if reason == DATES]
     if roles.input:
         others |= dict.fromkeys(others.keys() - set(roles.input), "not named by --input")
     inputs = [name for name, reason in others.items() if not reason]
@@ -71,7 +75,7 @@ def choose_columns(frame: pd.DataFrame, roles: Roles) -> Choice:
         if reason == ROW_NUMBER and not _words(name) & SERIAL_WORDS
     ]
     left_out = {name: reason for name, reason in others.items() if reason and name not in inputs}
-    return Choice(targets, inputs, left_out)
+    return Choice(targets, inputs, left_out, dates)
 
 
 def _default_target(reasons: dict[str, str | None], roles: Roles) -> str:
@@ -88,6 +92,8 @@ def _reason_to_leave_out(frame: pd.DataFrame, name: str, roles: Roles) -> str | 
         return "named by --ignore"
     if name == roles.test_column:
         return "marks the test rows"
+    if name == roles.weight:
+        return "weights the rows"
     if name == roles.time and name not in roles.input:
         return "orders the rows in time"
     cells = frame[name]

@@ -19,6 +19,12 @@ class Table:
     is_test: np.ndarray | None = None  # the rows that the user set aside
     left_out: Mapping[str, str] = field(default_factory=dict)  # unused columns, with the reason
     notes: tuple[str, ...] = ()  # how the file was read, in short sentences
+    lines: np.ndarray | None = None  # each row's line or sheet row in the user's file
+    weights: np.ndarray | None = None  # how much each row counts: finite and positive
+    dates: np.ndarray | None = None  # like `times`, from a date column that the user did not name
+    date_column: str | None = None
+    na: tuple[str, ...] = ()  # what was read as missing: --na, and sentinels such as -999
+    sentinel_lines: tuple[int, ...] = ()  # the rows dropped for a target such as -999
 
     @property
     def is_classification(self) -> bool:

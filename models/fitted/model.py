@@ -12,8 +12,8 @@ from pydantic import Field, ValidationError, model_validator
 from threadpoolctl import threadpool_limits
 
 from mlpfit.errors import InputError
+from mlpfit.models.data.frames import as_columns
 from mlpfit.models.data.names import find_name
-from mlpfit.models.data.reader import as_columns
 from mlpfit.models.fitted.codings import Category, Number, Record, Target, encode
 from mlpfit.models.fitted.shape import Shape
 from mlpfit.models.options import COVERAGE

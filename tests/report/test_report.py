@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix
 
-from mlpfit.models.data.reader import as_columns
+from mlpfit.models.data.frames import as_columns
 from mlpfit.models.data.table import Table
 from mlpfit.models.training.scoring import failed
 from mlpfit.orchestration import calibration, comparison, fitting

@@ -1,12 +1,15 @@
 """What each column becomes, in training and in prediction."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from mlpfit.errors import InputError
+from mlpfit.models.data.frames import as_columns
 from mlpfit.models.data.options import Dialect, Roles
-from mlpfit.models.data.reader import as_columns, read_rows, read_table
+from mlpfit.models.data.reader import read_rows, read_table
 
 N = 24
 rng = np.random.default_rng(0)
@@ -242,3 +245,44 @@ def test_frames_are_typed_by_their_dtypes():
 def test_an_input_named_like_the_default_target_is_noted(read):
     assert "used as input: 'Y1'" in read({"X1": A, "Y1": A * Y, "Y2": Y}).notes[-1]
     assert "used as input" not in read({"V1": A, "V2": A * Y, "V3": Y}).notes[-1]
+
+
+def test_rows_keep_their_lines_and_weights(read):
+    table = read({"a": A, "y": np.where(COUNT == 2, np.nan, Y), "w": COUNT % 4}, weight="W")
+    kept = COUNT[(COUNT != 2) & (COUNT % 4 > 0)]
+    assert table.lines.tolist() == (kept + 1).tolist()
+    assert table.weights.tolist() == (kept % 4).tolist()
+    assert (list(table.inputs), list(table.targets)) == (["a"], ["y"])
+    assert "Rows dropped for a weight of 0: 6." in table.notes
+    with pytest.raises(InputError, match="line 2, column 'w': '-1' is not a weight"):
+        read({"a": A, "y": Y, "w": COUNT - 2}, weight="w")
+
+
+@pytest.mark.parametrize("clock", ["%H:%M", "%H.%M.%S", "%I:%M:%S %p"])
+def test_a_date_and_a_clock_time_order_the_rows_unasked(read, clock):
+    order = np.random.default_rng(1).permutation(N)
+    times = pd.date_range("2024-01-30", periods=N, freq="5h")[order]
+    table = read({"at": times.strftime(clock), "day": times.strftime("%d/%m/%Y"), "a": A, "y": Y})
+    assert (table.dates.tolist(), table.date_column, table.times) == (order.tolist(), "day", None)
+
+
+@pytest.mark.parametrize(
+    "days", [["01/02/2024", "02/01/2024"] * 12, [*DAYS[1:], None], ["08:00", "12:30"] * 12]
+)
+def test_dates_without_a_sure_order_are_no_error(read, days):
+    assert read({"day": days, "a": A, "y": Y}).dates is None
+
+
+@pytest.mark.parametrize("code", [-999, -9999, -99.9, 9999, -999.25])
+def test_sentinels_are_missing(read, code):
+    table = read({"a": np.where(COUNT < 3, code, A - 1), "y": np.where(COUNT == 9, code, Y)})
+    assert table.targets.y.tolist() == Y[COUNT != 9].tolist()
+    assert table.inputs.a.isna().sum() == 2
+    assert (table.na, table.sentinel_lines) == ((str(code),), (10,))
+    assert re.search(rf"{code} .*--na.* 1 in 'y'.* 2 in 'a'", " ".join(table.notes))
+
+
+@pytest.mark.parametrize("code", [-999, 999])
+def test_a_value_that_only_looks_like_a_sentinel_stays(read, code):
+    table = read({"a": A, "y": [code, *(Y[1:] * 1600 - 800)]})
+    assert (table.targets.y[0], table.na) == (code, ())
