@@ -28,18 +28,31 @@ def truth_of(targets: pd.DataFrame) -> np.ndarray:
     return first.cat.codes.to_numpy() if first.dtype == "category" else targets.to_numpy()
 
 
-def score(truth: np.ndarray, predicted: np.ndarray) -> Scores:
+def score(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> Scores:
+    """Every metric. With `weights`, a row of weight 2 counts as two rows."""
+    w = np.ones(len(truth)) if weights is None else weights
     if truth.ndim == 1:
         likelihoods = predicted[np.arange(len(truth)), truth].clip(1e-15)
         hits = predicted.argmax(axis=1) == truth
-        return {"log_loss": [float(-np.log(likelihoods).mean())], "accuracy": [float(hits.mean())]}
-    errors, spread, swing = truth - predicted, _centred(truth), _centred(predicted)
+        return {
+            "log_loss": [float(_ratio(-(w * np.log(likelihoods)).sum(), w.sum()))],
+            "accuracy": [float(_ratio((w * hits).sum(), w.sum()))],
+        }
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return (w[:, None] * values).sum(axis=0)
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        shifted = values - values[w.argmax()]  # so that a constant column gives exact zeros
+        return shifted - _ratio(total(shifted), w.sum())
+
+    errors, spread, swing = truth - predicted, centred(truth), centred(predicted)
     scores = {
-        "rmse": np.sqrt(np.mean(errors**2, axis=0)),
-        "mae": np.mean(abs(errors), axis=0),
-        "rae": 100 * _ratio(abs(errors).sum(0), abs(spread).sum(0)),
-        "r": _ratio((spread * swing).sum(0), np.sqrt((spread**2).sum(0) * (swing**2).sum(0))),
-        "r2": 1 - _ratio((errors**2).sum(0), (spread**2).sum(0)),
+        "rmse": np.sqrt(_ratio(total(errors**2), w.sum())),
+        "mae": _ratio(total(abs(errors)), w.sum()),
+        "rae": 100 * _ratio(total(abs(errors)), total(abs(spread))),
+        "r": _ratio(total(spread * swing), np.sqrt(total(spread**2) * total(swing**2))),
+        "r2": 1 - _ratio(total(errors**2), total(spread**2)),
     }
     return {metric: values.tolist() for metric, values in scores.items()}
 
@@ -64,11 +77,6 @@ def loss_label(metric: Metric, targets: int) -> str:
         return f"1 − {LABELS[metric]}"
     relative = metric in ("rmse", "mae") and targets > 1
     return f"{LABELS[metric]} / target's SD" if relative else LABELS[metric]
-
-
-def _centred(values: np.ndarray) -> np.ndarray:
-    shifted = values - values[0]  # so that a constant column gives exact zeros
-    return shifted - shifted.mean(axis=0)
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 from mlpfit.models.data.splits import record_of
 from mlpfit.models.fitted.codings import encode
 from mlpfit.models.fitted.model import Model, Network
-from mlpfit.models.metrics import score, truth_of
 from mlpfit.models.options import COVERAGES
 from mlpfit.models.training.problem import Problem, Trial
 
@@ -22,11 +21,11 @@ def choose_members(problem: Problem, ranked: Sequence[Trial]) -> list[Trial]:
     That beats the top of the ranking, whose networks tend to make the same errors.
     """
     members, rest = [ranked[0]], list(ranked[1:CONSIDERED] if problem.validates else ())
-    truth = truth_of(problem.targets)[ranked[0].arrays["rows"]]
+    rows = ranked[0].arrays["rows"]
 
     def loss_with(trial: Trial) -> float:
         average = np.mean([member.arrays["predictions"] for member in (*members, trial)], axis=0)
-        return problem.loss(score(truth, average))
+        return problem.loss(problem.score(rows, average))
 
     while rest and len(members) < MEMBERS:
         members.append(rest.pop(int(np.argmin([loss_with(trial) for trial in rest]))))

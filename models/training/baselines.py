@@ -14,9 +14,16 @@ def baseline_predictions(problem: Problem, test_inputs: np.ndarray) -> dict[str,
     """Each baseline's predictions or class probabilities [row, output] for encoded inputs."""
     inputs, truth = encode(problem.coding.inputs, problem.inputs), truth_of(problem.targets)
     baselines, predictions = _baselines(problem), {}
+    weights = problem.weights_of(np.arange(len(truth)))
+    inputs, truth, weights = (values[weights > 0] for values in (inputs, truth, weights))
     with threadpool_limits(1):  # on a busy machine, the trees' threads would wait on each other
         for name, baseline in baselines.items():
-            baseline.fit(inputs, truth)
+            key = (
+                "logisticregression__sample_weight"
+                if hasattr(baseline, "steps")
+                else "sample_weight"
+            )
+            baseline.fit(inputs, truth, **{key: None if problem.weights is None else weights})
             if problem.has_classes:
                 # A class may be missing from the training rows, and so from the baseline.
                 columns = np.eye(len(problem.coding.classes))[baseline.classes_]

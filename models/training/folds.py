@@ -34,7 +34,8 @@ class Folds:
             held_x.append(encode(coding.inputs, problem.inputs.iloc[split.held]))
             y.append(encode(coding.targets, problem.targets.iloc[split.train]))
             spread = y[-1].std(axis=0) if limited and problem.training.scaling != "none" else 1
-            row_weights.append(np.ones_like(y[-1]) / np.where(spread, spread, 1))
+            roots = np.sqrt(problem.weights_of(split.train))[:, None]
+            row_weights.append(roots * np.ones_like(y[-1]) / np.where(spread, spread, 1))
         self._x, self._y, self._row_weights, self._held_x = map(
             self._stacked, (x, y, row_weights, held_x)
         )
@@ -58,8 +59,8 @@ class Folds:
         # Imported late: it would add half a second to every worker's start.
         from mlpfit.models.training.snrf import NoiseTest
 
-        each = zip(self.splits, self._x.mT.cpu().numpy(), self._y.mT.cpu().numpy(), strict=True)
-        return [NoiseTest(x[: len(split.train)], y[: len(split.train)]) for split, x, y in each]
+        each = zip(self._row_weights[:, 0] != 0, self._x.mT, self._y.mT, strict=True)
+        return [NoiseTest(x[used].cpu().numpy(), y[used].cpu().numpy()) for used, x, y in each]
 
     def _stacked(self, arrays: list[np.ndarray]) -> Tensor:
         tensors = [torch.tensor(array, dtype=torch.float32) for array in arrays]

@@ -78,8 +78,8 @@ class Softmax:
     def error_and_gradient(
         self, outputs: Tensor, y: Tensor, row_weights: Tensor
     ) -> tuple[Tensor, Tensor]:
-        error = -2 * (outputs.log_softmax(1) * y * row_weights).sum((1, 2))
-        return error, self.residuals(outputs, y, row_weights)
+        error = -2 * (outputs.log_softmax(1) * y * row_weights.square()).sum((1, 2))
+        return error, self.residuals(outputs, y, row_weights) * row_weights
 
     def residuals(self, outputs: Tensor, y: Tensor, row_weights: Tensor) -> Tensor:
         return (outputs.softmax(1) - y) * row_weights
@@ -100,7 +100,7 @@ class Objective:
     shape: Shape
     x: Tensor
     y: Tensor
-    row_weights: Tensor  # multiplies each residual; 0 on the rows that only pad a short fold
+    row_weights: Tensor  # the root of each row's weight; 0 on the rows that only pad a short fold
     head: Squares | Softmax
 
     @property

@@ -11,7 +11,15 @@ from mlpfit.models.data.splits import Split
 from mlpfit.models.fitted.codings import Category, Number, Target
 from mlpfit.models.fitted.model import Coding, Model
 from mlpfit.models.fitted.shape import Shape
-from mlpfit.models.metrics import CLASSIFICATION, REGRESSION, Scores, loss_label, loss_of, truth_of
+from mlpfit.models.metrics import (
+    CLASSIFICATION,
+    REGRESSION,
+    Scores,
+    loss_label,
+    loss_of,
+    score,
+    truth_of,
+)
 from mlpfit.models.options import Metric, Training
 from mlpfit.models.training.trainers.catalogue import TRAINERS, Trainer, trainer_for
 from mlpfit.options import require
@@ -65,6 +73,7 @@ class Problem:
     seed: int
     measure_signal: bool = False
     start: Model | None = None  # a saved model to train further, in its own coding
+    weights: np.ndarray | None = None  # of the rows; only their ratios matter, and 0 leaves one out
 
     def __post_init__(self) -> None:
         training, offered = self.training, ", ".join(self.metrics)
@@ -74,6 +83,10 @@ class Problem:
         require(
             not (self.has_classes and (training.lower or training.upper or training.log_target)),
             "--lower, --upper and --log-target need numeric targets",
+        )
+        require(
+            all(self.weights_of(fold.train).any() for fold in self.folds),
+            "Too few rows have a weight above 0: a fold has none to train on",
         )
         for (name, column), (lower, upper) in zip(self.targets.items(), self._limits, strict=True):
             require(column.nunique() > 1, f"The target {name!r} is constant in the training rows")
@@ -132,6 +145,7 @@ class Problem:
 
     def coding_of(self, rows: np.ndarray) -> Coding:
         """Filling and scaling as these rows alone suggest them."""
+        rows = rows[self.weights_of(rows) > 0]
         if self.start:
             known = [column.widened(self.inputs[column.name]) for column in self.start.inputs]
             return Coding(inputs=known, targets=self.start.targets)
@@ -146,6 +160,17 @@ class Problem:
         limited = zip(targets, self._limits, strict=True)
         fitted = [Target.fit(column, scaling != "none", log, *ends) for column, ends in limited]
         return Coding(inputs=inputs, targets=fitted)
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        """These rows' weights, scaled so that those above 0 average 1."""
+        if self.weights is None:
+            return np.ones(len(rows))
+        weights = self.weights[rows]
+        return weights / weights[weights > 0].mean() if weights.any() else weights
+
+    def score(self, rows: np.ndarray, predictions: np.ndarray) -> Scores:
+        """The weighted scores of predictions for these rows."""
+        return score(self._truth[rows], predictions, self.weights_of(rows))
 
     def shape(self, candidate: Candidate) -> Shape:
         inputs, outputs = self.coding.widths
@@ -164,8 +189,12 @@ class Problem:
         return loss_of(scores, self.metric, self._target_spreads)
 
     @cached_property
+    def _truth(self) -> np.ndarray:
+        return truth_of(self.targets)
+
+    @cached_property
     def _target_spreads(self) -> np.ndarray:
-        return truth_of(self.targets).std(axis=0)
+        return self._truth[self.weights_of(np.arange(len(self.inputs))) > 0].std(axis=0)
 
     @property
     def _limits(self) -> list[tuple[float | None, float | None]]:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlpfit.models.metrics import score, truth_of
 from mlpfit.models.training.problem import Job, Problem, Trial
 from mlpfit.space import FAILED, Outcome
 
@@ -61,8 +60,7 @@ def trial_of(problem: Problem, job: Job, folds: "Folds", networks: list[TrainedN
 
 def _validated(problem: Problem, trial: Trial, of_fold: list[np.ndarray]) -> Trial:
     rows, predictions = np.concatenate([s.held for s in problem.folds]), np.concatenate(of_fold)
-    truth = truth_of(problem.targets)[rows]
-    scores = score(truth, predictions)
+    scores = problem.score(rows, predictions)
     loss = problem.loss(scores)
     if not np.isfinite(loss):
         return failed(trial.job, f"its {problem.loss_label} is undefined")
@@ -72,7 +70,7 @@ def _validated(problem: Problem, trial: Trial, of_fold: list[np.ndarray]) -> Tri
     )
     if len(parts) == 1:
         parts = np.array_split(parts[0], min(HOLDOUT_PARTS, len(rows)))
-    of_part = [score(truth[part], predictions[part]) for part in parts]
+    of_part = [problem.score(rows[part], predictions[part]) for part in parts]
     return replace(
         trial,
         outcome=replace(trial.outcome, loss=loss),
