@@ -5,21 +5,26 @@ name can become code, and no formula grows with the model towards Excel's 8,192 
 """
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from openpyxl.utils import get_column_letter
 
-from mlpfit.models.exports import common
-from mlpfit.models.fitted.codings import Category, Number, Target
-from mlpfit.models.fitted.model import Model, Network
+from mlpfit.models.data.values import NUMERIC_LEVEL
+from mlpfit.models.exports.common import INFIX, Backend
+from mlpfit.models.fitted.codings import Category, Number
+from mlpfit.models.fitted.prediction import Predictor
+from mlpfit.models.fitted.steps import Step
 from mlpfit.options import require
 
 FRONT = "Predict"
-ROW = "{row}"  # stands for the row's number, in formulas that are repeated down a sheet
+ROW = "#"  # stands for the row's number, in formulas that are repeated down a sheet
 MAX_COLUMNS = 16_384
 MAX_WARNING = 30_000  # a cell holds 32,767 characters
-LINKS = {"identity": "{0}", "tanh": "TANH({0})", "positive": "IF({0}<0,EXP({0}),{0}+SQRT({0}^2+1))"}
+
+Cells = tuple[str, ...]  # a block: the formula for each of its quantities
 
 
 def letter(column: int) -> str:
@@ -31,183 +36,133 @@ def letter(column: int) -> str:
     return get_column_letter(column)
 
 
-def span(cells: list[str]) -> str:
+def span(cells: Sequence[str]) -> str:
     """The range of these adjoining cells."""
     return f"{cells[0]}:{cells[-1].rpartition('!')[2]}"
 
 
 @dataclass
 class Constants:
-    """A sheet of values below a row of headings."""
+    """A sheet of values. Its first row holds the headings."""
 
     title: str
-    headings: list[str]
-    rows: list[list[Any]] = field(default_factory=list)
+    rows: list[list[Any]]
 
     def add(self, *values: Any) -> list[str]:
         """Append a row, and give the address of each of its cells."""
         self.rows.append(list(values))
-        row = len(self.rows) + 1
-        return [f"{self.title}!${letter(at + 1)}${row}" for at in range(len(values))]
+        return [f"{self.title}!${letter(at + 1)}${len(self.rows)}" for at in range(len(values))]
 
 
-class Formulas:
-    def __init__(self, model: Model) -> None:
-        self.numbers = Constants(
-            "Numbers",
-            ["input", "lowest", "highest", "if empty", "centre", "scale", "origin", "width"],
-        )
-        self.categories = Constants("Categories", ["column", "if empty", "levels"])
-        self.targets = Constants(
-            "Targets", ["target", "offset", "scale", "margin", "lower limit", "upper limit"]
-        )
-        self.weights = Constants("Weights", ["unit", "bias", "weights"])
+class Formulas(Backend):
+    """The columns of Steps, and the sheets of constants. An empty cell is read as ""."""
+
+    SPELLINGS = {name: f"{{0}}{sign}{{1}}" for name, (sign, _) in INFIX.items()} | {
+        **{name: f"{name.upper()}({{0}})" for name in ("exp", "sqrt", "tanh")},
+        **{"log": "LN({0})", "arcsinh": "ASINH({0})", "absolute": "ABS({0})", "group": "({0})"},
+        **{"maximum": "MAX({0},{1})", "minimum": "MIN({0},{1})", "where": "IF({0},{1},{2})"},
+        **{"equal": "{0}={1}", "isnan": '{0}=""'},
+    }
+
+    def __init__(self, model: Predictor) -> None:
         self.steps: list[tuple[str, str]] = []  # each column's heading and formula
         self.choices: dict[str, str] = {}  # the range of each category's levels
+        self._columns: dict[str, int] = {}  # the number of each step's column, by its address
+        self._cells = {id(np.nan): '""'}  # the address of each of the model's numbers, by its id
+        self._texts = Constants("Categories", [["list", "entries"]])
+        self._weights = Constants("Weights", [["column of Steps", "bias", "weights"]])
+        numbers = self._table("Numbers", [c for c in model.inputs if isinstance(c, Number)])
+        targets = self._table("Targets", model.numeric_targets)
+        self.tables = [numbers, self._texts, targets, self._weights]
+        self.translate(model)
+        warning = '""'
+        for at, ((code,), texts) in enumerate(self.notes):
+            word = f"{model.inputs[at].name} is not a number" if model.inputs[at:] else None
+            _, error, *cells = self._texts.add("warnings", word, *texts[1:])
+            note = f'IF({code}=0,"","; "&INDEX({span(cells)},1,{code}))'
+            note = f'IFERROR({note},IF({error}="","","; "&{error}))'
+            warning = self._place("warnings so far", f"LEFT({warning}&{note},{MAX_WARNING})")
+        warning = self._place("warning", f'SUBSTITUTE({warning},"; ","input ",1)')
+        self.answers = {name: cell for name, (cell,) in self.columns.items()} | {"warning": warning}
 
-        inputs, warning = self._inputs(model)
-        outputs = [
-            self._network(f"network {number}", network, inputs)
-            for number, network in enumerate(model.networks, 1)
-        ]
-        answers = (self._classes if model.classes else self._targets)(model, outputs)
-        self.answers = [*answers, self._step("warning", f'SUBSTITUTE({warning},"; ","input ",1)')]
+    def _table(self, title: str, records: list[Any]) -> Constants:
+        """A row for each record. Formulas that use one of its numbers refer to that cell."""
+        fields = [dict(record) | dict(getattr(record, "bend", None) or {}) for record in records]
+        headings = {k: k for row in fields for k, v in row.items() if isinstance(v, str | float)}
+        table = Constants(title, [list(headings)])
+        for values in ([row.get(heading) for heading in headings] for row in fields):
+            self._cells |= dict(zip(map(id, values), table.add(*values), strict=True))
+        return table
 
-    def _step(self, heading: str, formula: str) -> str:
+    def _place(self, heading: str, formula: str) -> str:
         """Append a column of steps, and give the address of its cell in the same row."""
         self.steps.append((heading, formula))
-        return f"{letter(len(self.steps))}{ROW}"
+        self._columns[address := letter(len(self.steps)) + ROW] = len(self.steps)
+        return address
 
-    def _inputs(self, model: Model) -> tuple[list[str], str]:
-        given = [self._given(at, column.name) for at, column in enumerate(model.inputs, 1)]
-        inputs: list[str] = []
-        faults = []
-        for column, cell in zip(model.inputs, given, strict=True):
-            if isinstance(column, Category):
-                name, encoded, fault = self._category(column, cell)
-            else:
-                name, encoded, fault = self._number(column, cell)
-            inputs += encoded
-            faults.append(f'IF({cell}="",{_note(name, common.FILLED)},{fault})')
-        warning = '""'
-        for column, fault in zip(model.inputs, faults, strict=True):
-            formula = f"LEFT({warning}&{fault},{MAX_WARNING})"
-            warning = self._step(f"warnings up to {column.name}", formula)
-        return inputs, warning
+    def _range(self, block: Cells) -> str:
+        """The block's range. Its values are copied side by side unless they lie so already."""
+        if set(np.diff([self._columns.get(cell, np.nan) for cell in block])) - {1}:
+            headings = {cell: self.steps[at - 1][0] for cell, at in self._columns.items()}
+            block = tuple(self._place(headings.get(cell, "term"), cell) for cell in block)
+        return span(block) if block[1:] else block[0]
 
-    def _given(self, at: int, name: str) -> str:
+    def assign(self, step: Step, value: Cells) -> Cells:
+        parts = step.parts or (range(1, len(value) + 1) if value[1:] else [""])
+        return tuple(
+            cell if cell in self._columns else self._place(f"{step.label} {part}".strip(), cell)
+            for part, cell in zip(parts, value, strict=True)
+        )
+
+    def apply(self, spelling: str, *operands: Any) -> Cells:
+        blocks = (np.ravel(self._cells.get(id(operand), operand)) for operand in operands)
+        return tuple(map(spelling.format, *np.broadcast_arrays(*blocks)))
+
+    def read(self, at: int) -> Cells:
         # Unlike a plain reference, INDEX survives when rows are cut, sorted or deleted.
-        cell = f"INDEX({FRONT}!${letter(at)}:${letter(at)},ROW())"
-        return self._step(
-            name,
-            f'IF(ISLOGICAL({cell}),IF({cell},"true","false"),'
-            f"IF(ISNUMBER({cell}),{cell},TRIM({cell})))",
-        )
+        cell = "INDEX({0}!${1}:${1},ROW())".format(FRONT, letter(at + 1))
+        typed = 'IF(ISLOGICAL({0}),IF({0},"true","false"),IF(ISNUMBER({0}),{0},TRIM({0})))'
+        column = self.model.inputs[at]
+        cell = self._place(f"{column.name}, as typed", typed.format(cell))
+        if isinstance(column, Number):
+            return (f'IF(OR(ISNUMBER({cell}),{cell}=""),{cell},NA())',)
+        return (f'IF({cell}="","",{self._position(column, cell) if column.levels else 0}-1)',)
 
-    def _number(self, column: Number, cell: str) -> tuple[str, list[str], str]:
-        """The name's cell, the encoded input, and the formula for a filled cell's warning."""
-        bend = (column.bend.origin, column.bend.width) if column.bend else (None, None)
-        name, low, high, fill, centre, scale, origin, width = self.numbers.add(
-            column.name, column.low, column.high, column.fill, column.centre, column.scale, *bend
-        )
-        value = f'IF(ISNUMBER({cell}),{cell},IF({cell}="",{fill},NA()))'
-        if column.bend:
-            value = f"ASINH(({value}-{origin})/{width})"
-        encoded = self._step(f"{column.name}, scaled", f"({value}-{centre})/{scale}")
-        outside = f'IF(OR({cell}<{low},{cell}>{high}),{_note(name, common.OUTSIDE)},"")'
-        return name, [encoded], f"IF(ISNUMBER({cell}),{outside},{_note(name, 'is not a number')})"
+    def _position(self, column: Category, cell: str) -> str:
+        """The cell's place among the levels, from 1, or 0 if it is none of them."""
+        levels = self.choices[column.name] = span(self._texts.add(column.name, *column.levels)[1:])
+        # EXACT, because = and MATCH ignore case, and MATCH reads * and ? as wildcards.
+        text = f'IF(OR({cell}="true",{cell}="false"),LOWER({cell}),{cell})'
+        by_text = f"SUMPRODUCT(EXACT({text},{levels})*(COLUMN({levels})-1))"
+        numbers = [float(x) if re.fullmatch(NUMERIC_LEVEL, x) else "-" for x in column.levels]
+        _, *cells = self._texts.add(f"{column.name}, as numbers", *numbers)
+        return f"IFERROR(MATCH({cell}+0,{span(cells)},0),{by_text})"
 
-    def _category(self, column: Category, cell: str) -> tuple[str, list[str], str]:
-        name, fill, *places = self.categories.add(column.name, column.fill, *column.levels)
-        value = f'IF({cell}="",{fill},{cell})'
-        encoded = [
-            self._step(f"{column.name} is {level}", f"IF({_is_level(value, level, place)},1,0)")
-            for level, place in zip(column.levels, places, strict=True)
+    def affine(self, values: Cells, weights: np.ndarray, biases: np.ndarray) -> Cells:
+        inputs, units = self._range(values), np.c_[biases, weights].tolist()
+        rows = [
+            self._weights.add(letter(at), *u) for at, u in enumerate(units, len(self.steps) + 1)
         ]
-        unseen = _note(name, common.UNSEEN)
-        if not encoded:  # the column was empty in training
-            return name, [], unseen
-        self.choices[column.name] = span(places)
-        return name, encoded, f'IF(SUM({span(encoded)})=0,{unseen},"")'
+        return tuple(f"SUM({bias},SUMPRODUCT({inputs},{span(cells)}))" for _, bias, *cells in rows)
 
-    def _network(self, title: str, network: Network, signal: list[str]) -> list[str]:
-        for depth, (matrix, biases) in enumerate(network.layers, 1):
-            is_hidden = depth < len(network.sizes) - 1
-            inputs, signal = span(signal), []
-            for unit, row in enumerate(matrix.tolist()):
-                label = f"{title}, {f'layer {depth}, unit' if is_hidden else 'output'} {unit + 1}"
-                _, bias, *weights = self.weights.add(label, biases.item(unit), *row)
-                total = f"{bias}+SUMPRODUCT({inputs},{span(weights)})"
-                signal.append(self._step(label, f"TANH({total})" if is_hidden else total))
-        return signal
+    def concatenate(self, *blocks: Cells) -> Cells:
+        return sum(blocks, ())
 
-    def _classes(self, model: Model, outputs: list[list[str]]) -> list[str]:
-        each = [
-            [
-                self._step(f"network {number}, probability of {level}", _softmax(cells, at))
-                for number, cells in enumerate(outputs, 1)
-            ]
-            for at, level in enumerate(model.classes)
-        ]
-        means = [
-            self._step(f"probability of {level}", _mean(cells, model.trim))
-            for level, cells in zip(model.classes, each, strict=True)
-        ]
-        _, _, *classes = self.categories.add(model.targets[0].name, None, *model.classes)
-        likeliest = f"INDEX({span(classes)},1,MATCH(MAX({span(means)}),{span(means)},0))"
-        return [self._step("likeliest class", likeliest), *means]
+    def take(self, values: Cells, at: int) -> Cells:
+        return (values[at],)
 
-    def _targets(self, model: Model, outputs: list[list[str]]) -> list[str]:
-        answers = []
-        for at, target in enumerate(model.numeric_targets):
-            cells = [network[at] for network in outputs]
-            answers += self._target(target, cells, model.trim, common.margin(model, at))
-        return answers
+    def total(self, values: Cells) -> Cells:
+        return (f"SUM({self._range(values)})",)
 
-    def _target(
-        self, target: Target, outputs: list[str], trim: int, half_width: float | None
-    ) -> list[str]:
-        _, offset, scale, margin, floor, ceiling = self.targets.add(
-            target.name, target.offset, target.scale, half_width, target.lower, target.upper
-        )
-        decode = f"{offset}+{scale}*{LINKS[target.link]}"
-        decode = f"EXP({decode})" if target.log else decode
-        each = [
-            self._step(f"network {number}, {target.name}", decode.format(cell))
-            for number, cell in enumerate(outputs, 1)
-        ]
-        value = self._step(f"{target.name}, predicted", _mean(each, trim))
-        if half_width is None:
-            return [value]
-        lower, upper = (
-            f"{value}*EXP({sign}{margin})" if target.log else f"{value}{sign}{margin}"
-            for sign in "-+"
-        )
-        return [  # MAX and MIN pass over the empty cell of a limit that is not set
-            value,
-            self._step(f"{target.name}, lower", f"MAX({lower},{floor})"),
-            self._step(f"{target.name}, upper", f"MIN({upper},{ceiling})"),
-        ]
+    def largest(self, values: Cells) -> Cells:
+        return (f"MAX({self._range(values)})",)
 
+    def argmax(self, values: Cells) -> Cells:
+        return ("(MATCH(MAX({0}),{0},0)-1)".format(self._range(values)),)
 
-def _note(name: str, fault: str) -> str:
-    return f'"; "&{name}&" {fault}"'
+    def trimmed_mean(self, values: Cells, start: int, stop: int) -> Cells:
+        # TRIMMEAN rounds the number left out down to an even one; the half absorbs round-off.
+        return (f"TRIMMEAN({self._range(values)},{2 * start}.5/{len(values)})",)
 
-
-def _is_level(value: str, level: str, place: str) -> str:
-    """EXACT, because = and MATCH ignore case, and MATCH reads * and ? as wildcards."""
-    if re.fullmatch(common.NUMERIC_LEVEL, level, re.ASCII):
-        return f"OR(EXACT({value},{place}),IFERROR({value}+0={level.upper()},FALSE))"
-    return f"EXACT({f'LOWER({value})' if level in ('true', 'false') else value},{place})"
-
-
-def _softmax(outputs: list[str], at: int) -> str:
-    top = f"MAX({span(outputs)})"
-    return f"EXP({outputs[at]}-{top})/SUMPRODUCT(EXP({span(outputs)}-{top}))"
-
-
-def _mean(cells: list[str], trim: int) -> str:
-    # TRIMMEAN rounds the number left out down to an even one; the half guards against round-off.
-    return (
-        f"TRIMMEAN({span(cells)},{2 * trim}.5/{len(cells)})" if trim else f"AVERAGE({span(cells)})"
-    )
+    def pick(self, at: Cells, texts: list[str]) -> Cells:
+        return (f"INDEX({span(self._texts.add('classes', *texts)[1:])},1,1+{at[0]})",)

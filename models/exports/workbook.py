@@ -11,10 +11,11 @@ from openpyxl.cell import Cell, WriteOnlyCell
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from mlpfit.models.exports import common
+from mlpfit.models.exports.common import summary
 from mlpfit.models.exports.formulas import FRONT, ROW, Constants, Formulas, letter
 from mlpfit.models.fitted.codings import Category, Number
-from mlpfit.models.fitted.model import Model
+from mlpfit.models.fitted.prediction import Predictor
+from mlpfit.models.options import COVERAGE
 
 STEPS = "Steps"
 FIRST_ROW = 7  # below the title, three lines of help, the hints and the headings
@@ -42,7 +43,7 @@ ANSWER = {"fill": PatternFill("solid", "EAF1FB"), "border": BOX, "alignment": Al
 WARNING = {"font": Font("Calibri", 11, color="C00000")}
 
 
-def write(model: Model, name: str) -> bytes:
+def write(model: Predictor, name: str) -> bytes:
     formulas = Formulas(model)
     count = min(READY_ROWS, 10 * max(1, READY_FORMULAS // len(formulas.steps) // 10))
     rows = range(FIRST_ROW, FIRST_ROW + count)
@@ -50,17 +51,17 @@ def write(model: Model, name: str) -> bytes:
     book.properties.creator = "mlpfit"
     _front(book.create_sheet(FRONT), model, formulas, rows)
     _steps(book.create_sheet(STEPS), formulas, rows)
-    for table in (formulas.numbers, formulas.categories, formulas.targets, formulas.weights):
-        if table.rows:
+    for table in formulas.tables:
+        if table.rows[1:]:
             _constants(book.create_sheet(table.title), table)
     content = BytesIO()
     book.save(content)
     return content.getvalue()
 
 
-def _front(sheet: Any, model: Model, formulas: Formulas, rows: range) -> None:
+def _front(sheet: Any, model: Predictor, formulas: Formulas, rows: range) -> None:
     names = [column.name for column in model.inputs]
-    headings = [*names, *common.answer_names(model), "warning"]
+    headings = [*names, *formulas.answers]
     _lay_out(sheet, [*(min(max(len(text) + 4, 14), 32) for text in headings[:-1]), 60], FIRST_ROW)
     sheet.sheet_view.showGridLines = False
     sheet.row_dimensions[FIRST_ROW - 2].height = TWO_LINES
@@ -81,16 +82,16 @@ def _front(sheet: Any, model: Model, formulas: Formulas, rows: range) -> None:
     for row in rows:
         example = [column.fill if row == FIRST_ROW else None for column in model.inputs]
         cells = [_cell(sheet, value, style) for value, style in zip(example, styles, strict=True)]
-        for step, style in zip(formulas.answers, [*answer_styles, WARNING], strict=True):
+        for step, style in zip(formulas.answers.values(), [*answer_styles, WARNING], strict=True):
             cells.append(_cell(sheet, None, style))
             cells[-1].value = _shown(step, f"$A{row}:${letter(len(names))}{row}")
         sheet.append(cells)
 
 
-def _help(model: Model) -> list[str]:
-    interval = f" Lower and upper bound the {common.COVERAGE}% interval."
+def _help(model: Predictor) -> list[str]:
+    interval = f" Lower and upper bound the {COVERAGE}% interval."
     return [
-        common.summary(model) + (interval if common.margin(model, 0) is not None else ""),
+        summary(model) + (interval if COVERAGE in model.margins else ""),
         "Type or paste one case a row into the yellow cells. The first row is an example.",
         f"For more rows, fill the last row down, both here and on the sheet {STEPS}.",
     ]
@@ -102,13 +103,13 @@ def _hint(column: Number | Category) -> str:
     return f"{column.low:.6g} to {column.high:.6g}"
 
 
-def _number_formats(model: Model) -> list[str]:
+def _number_formats(model: Predictor) -> list[str]:
     """For each answer: probabilities as percent, and values to the digits that mean something."""
     if model.classes:
         return ["General", *["0.0%"] * len(model.classes)]
     formats = []
     for at, target in enumerate(model.numeric_targets):
-        margin = common.margin(model, at)
+        margin = model.margins[COVERAGE][at] if COVERAGE in model.margins else None
         shown = "General"
         if margin:
             error = margin * float(target.decode(np.array(0.0))) if target.log else margin
@@ -137,9 +138,9 @@ def _steps(sheet: Any, formulas: Formulas, rows: range) -> None:
 
 
 def _constants(sheet: Any, table: Constants) -> None:
-    _lay_out(sheet, [30, *[16] * (len(table.headings) - 1)], 2)
-    sheet.append(_cells(sheet, table.headings, HEADING))
-    for row in table.rows:
+    _lay_out(sheet, [30, *[16] * (len(table.rows[0]) - 1)], 2)
+    sheet.append(_cells(sheet, table.rows[0], HEADING))
+    for row in table.rows[1:]:
         sheet.append(
             [_cell(sheet, value, {}) if isinstance(value, str) else value for value in row]
         )

@@ -1,17 +1,22 @@
-"""How a table's columns become a network's numbers and back, learnt from training rows alone."""
+"""How a table's columns become a network's numbers and back, learnt from training rows alone.
+
+Methods that take a `Block` are part of the prediction's steps, so every export follows them.
+"""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, PositiveFloat
 
+from mlpfit.models.fitted.steps import Block, stack, where
 from mlpfit.models.options import Scaling
 
 Link = Literal["identity", "tanh", "positive"]
 SKEWED = 1.0  # beyond this skewness, an input is straightened
 SILENCING_SCALE = 1e100
+USUAL, UNUSUAL, EMPTY = 0, 1, 2  # what a cell is to the model
 
 
 class Record(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -24,7 +29,7 @@ class Bend(Record, frozen=True):
     origin: float
     width: float
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
+    def __call__(self, values: Block) -> Block:
         return np.arcsinh((values - self.origin) / self.width)
 
     @classmethod
@@ -37,17 +42,32 @@ class Bend(Record, frozen=True):
         return min(bends, key=lambda bend: abs(_skewness(bend(values))))
 
 
-class Number(Record, frozen=True):
-    """A numeric input: (bend(x) - centre) / scale, with `fill` for an empty cell."""
+class Input(Record, frozen=True):
+    """A column on its way into a network: it is read, filled and encoded."""
 
     name: str
+
+    def encode(self: Any, column: pd.Series) -> np.ndarray:
+        return self.encoded(self.filled(self.read(column))).T
+
+
+class Number(Input, frozen=True):
+    """A numeric input: (bend(x) - centre) / scale, softly clipped, then a ramp between knots."""
+
     low: float
     high: float
-    fill: float
+    fill: float  # for an empty cell
     bend: Bend | None
     centre: float
     scale: float
-    width: ClassVar[int] = 1  # among a network's inputs
+    soft_clip: PositiveFloat | None = None  # the size that the scaled value approaches
+    knots: list[float] = Field(default=[])  # rising, in the column's own units
+    whole: bool = False  # whether training saw only whole numbers
+
+    @property
+    def width(self) -> int:
+        """How many of a network's inputs it takes."""
+        return len(self.knots) or 1
 
     @classmethod
     def fit(cls, column: pd.Series, scaling: Scaling) -> Self:
@@ -57,26 +77,40 @@ class Number(Record, frozen=True):
         low, fill, high = np.quantile(known, [0, 0.5, 1])
         if low == high:  # nothing can be learnt from it, so later values must have no effect
             centre, scale = low, SILENCING_SCALE
-        return cls(
-            name=column.name, low=low, high=high, fill=fill, bend=bend, centre=centre, scale=scale
-        )
+        seen = {"low": low, "high": high, "fill": fill, "whole": not (known % 1).any()}
+        return cls(name=column.name, bend=bend, centre=centre, scale=scale, **seen)
 
-    def encode(self, column: pd.Series) -> np.ndarray:
-        values = column.to_numpy(float, na_value=self.fill)
-        return ((self.bend(values) if self.bend else values)[:, None] - self.centre) / self.scale
+    def read(self, column: pd.Series) -> np.ndarray:
+        """The cells as a block, with NaN for an empty one."""
+        return column.to_numpy(float, na_value=np.nan)[None]
 
-    def is_new(self, column: pd.Series) -> pd.Series:
-        return (column < self.low) | (column > self.high)
+    def filled(self, given: Block) -> Block:
+        return where(np.isnan(given), self.fill, given)
+
+    def state(self, given: Block) -> Block:
+        outside = where(given < self.low, UNUSUAL, where(given > self.high, UNUSUAL, USUAL))
+        return where(np.isnan(given), EMPTY, outside)
+
+    def encoded(self, filled: Block) -> Block:
+        """The network's inputs for filled values."""
+        scaled = ((self.bend(filled) if self.bend else filled) - self.centre) / self.scale
+        if self.soft_clip:
+            ratio = scaled / self.soft_clip
+            scaled = scaled / np.sqrt(1 + ratio * ratio)
+        if len(self.knots) < 2:
+            return scaled
+        knots = np.array(self.knots)[:, None]
+        ramps = (filled - knots[:-1]) / np.diff(knots, axis=0)
+        return stack(scaled, np.minimum(np.maximum(ramps, 0), 1) * 2 - 1)
 
     def widened(self, column: pd.Series) -> Self:
         ends = pd.concat([column, pd.Series([self.low, self.high])])
         return self.model_copy(update={"low": float(ends.min()), "high": float(ends.max())})
 
 
-class Category(Record, frozen=True):
+class Category(Input, frozen=True):
     """A text input: one 0/1 input a level, all 0 for an unseen one, `fill` for an empty cell."""
 
-    name: str
     levels: list[str]
     fill: str
 
@@ -91,12 +125,18 @@ class Category(Record, frozen=True):
         fill = column.value_counts(sort=False).idxmax() if levels else ""
         return cls(name=column.name, levels=levels, fill=fill)
 
-    def encode(self, column: pd.Series) -> np.ndarray:
-        filled = column.astype(object).fillna(self.fill)
-        return pd.Index(self.levels).get_indexer(filled)[:, None] == np.arange(len(self.levels))
+    def read(self, column: pd.Series) -> np.ndarray:
+        """Each cell's place among the levels as a block: -1 if unseen, and NaN if empty."""
+        return np.where(column.isna(), np.nan, pd.Index(self.levels).get_indexer(column))[None]
 
-    def is_new(self, column: pd.Series) -> pd.Series:
-        return column.notna() & ~column.isin(self.levels)
+    def filled(self, given: Block) -> Block:
+        return where(np.isnan(given), self.levels.index(self.fill) if self.levels else -1, given)
+
+    def state(self, given: Block) -> Block:
+        return where(np.isnan(given), EMPTY, where(given < 0, UNUSUAL, USUAL))
+
+    def encoded(self, filled: Block) -> Block:
+        return where(filled == np.arange(self.width)[:, None], 1.0, 0.0)
 
     def widened(self, column: pd.Series) -> Self:
         return self  # a new level would need new weights
@@ -110,12 +150,21 @@ class Target(Record, frozen=True):
     scale: float
     link: Link
     log: bool
-    lower: float | None
+    lower: float | None  # limits that the link keeps to
     upper: float | None
+    floor: float | None = None  # limits that only clip
+    ceiling: float | None = None
 
     @classmethod
     def fit(
-        cls, column: pd.Series, scaled: bool, log: bool, lower: float | None, upper: float | None
+        cls,
+        column: pd.Series,
+        scaled: bool,
+        log: bool,
+        lower: float | None,
+        upper: float | None,
+        floor: float | None = None,
+        ceiling: float | None = None,
     ) -> Self:
         unbend = np.log if log else np.asarray
         values = unbend(column.to_numpy())
@@ -131,33 +180,33 @@ class Target(Record, frozen=True):
         else:
             link = "identity"
             offset, scale = _centre_and_scale(values, "standard" if scaled else "none")
-        return cls(
-            name=column.name,
-            offset=offset,
-            scale=scale,
-            link=link,
-            log=log,
-            lower=lower,
-            upper=upper,
-        )
+        limits = {"lower": lower, "upper": upper, "floor": floor, "ceiling": ceiling}
+        return cls(name=column.name, offset=offset, scale=scale, link=link, log=log, **limits)
 
     def encode(self, column: pd.Series) -> np.ndarray:
         values = np.log(column.to_numpy()) if self.log else column.to_numpy()
         return (values[:, None] - self.offset) / self.scale
 
-    def decode(self, outputs: np.ndarray) -> np.ndarray:
-        values = self.offset + self.scale * apply_link(self.link, outputs, np)
-        return np.exp(values) if self.log else values
+    def decode(self, outputs: Block) -> Block:
+        values = self.offset + self.scale * apply_link(self.link, outputs)
+        return clip(np.exp(values) if self.log else values, self.floor, self.ceiling)
 
 
-def apply_link(link: Link, outputs: Any, xp: Any) -> Any:
+def apply_link(link: Link, outputs: Block, xp: Any = np) -> Block:
     """The function that holds outputs within limits, in `xp`, which is numpy or torch."""
     if link == "positive":
-        return xp.where(outputs < 0, xp.exp(-abs(outputs)), outputs + xp.sqrt(outputs**2 + 1))
+        rising = outputs + xp.sqrt(outputs * outputs + 1)
+        return (where if xp is np else xp.where)(outputs < 0, xp.exp(0 - abs(outputs)), rising)
     return xp.tanh(outputs) if link == "tanh" else outputs
 
 
+def clip(values: Block, low: float | None, high: float | None) -> Block:
+    values = values if low is None else np.maximum(values, low)
+    return values if high is None else np.minimum(values, high)
+
+
 def encode(columns: Sequence[Number | Category | Target], rows: pd.DataFrame) -> np.ndarray:
+    """These columns as a network's inputs or outputs [row, quantity]."""
     return np.hstack([column.encode(rows[column.name]) for column in columns], dtype=float)
 
 

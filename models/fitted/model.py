@@ -1,112 +1,65 @@
 """The saved model: one network or a committee, predicting with NumPy alone."""
 
 import json
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator
 from threadpoolctl import threadpool_limits
 
 from mlpfit.errors import InputError
 from mlpfit.models.data.frames import as_columns
 from mlpfit.models.data.names import find_name
-from mlpfit.models.fitted.codings import Category, Number, Record, Target, encode
-from mlpfit.models.fitted.shape import Shape
+from mlpfit.models.fitted.codings import Record
+from mlpfit.models.fitted.prediction import Coding, Network, Predictor
 from mlpfit.models.options import COVERAGE
 from mlpfit.options import require
+from mlpfit.storage import json_of, write
+
+__all__ = ["Coding", "Model", "Network", "Promise", "load_model"]
 
 BLOCK_ROWS = 4096  # small enough for a layer's values to stay in the processor's cache
-OUTSIDE = "is outside the training range"
-UNSEEN = "is an unseen category"
-FILLED = "is empty and was filled"
-TRIMMED_SHARE = 0.2  # of a committee's predictions, at each end
 
 
-class Network(Record, frozen=True):
-    """Hidden units are tanh. Layer by layer, `weights` lists each unit's weights, then biases."""
+class Promise(Record, frozen=True):
+    """The honest scores that were reported for a model: each metric's value for each target."""
 
-    sizes: tuple[int, ...] = Field(min_length=2)
-    weights: list[float]
+    rows: int  # that were scored
+    scores: dict[str, list[float | None]]
+    intervals: dict[str, list[tuple[float | None, float | None]]] = Field(default={})  # at 90%
+    coverage: list[float] = Field(default=[])  # the share of those rows within their 90% interval
 
-    @property
-    def layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each layer's matrix [units, fan_in] and biases [units, 1]."""
-        return Shape(self.sizes).layers(np.array(self.weights))
-
-
-class Coding(Record, frozen=True):
-    """The way from a table's columns to a network's inputs, and from its outputs to answers."""
-
-    inputs: list[Number | Category] = Field(min_length=1)
-    targets: list[Target] | list[Category] = Field(min_length=1)
-
-    @property
-    def classes(self) -> list[str]:
-        """The class names, in the order of the outputs; none for regression."""
-        return self.targets[0].levels if isinstance(self.targets[0], Category) else []
-
-    @property
-    def numeric_targets(self) -> list[Target]:
-        return [target for target in self.targets if isinstance(target, Target)]
-
-    @cached_property
-    def kinds(self) -> dict[str, bool]:
-        """For each input, whether it is categorical."""
-        return {column.name: isinstance(column, Category) for column in self.inputs}
-
-    @property
-    def widths(self) -> tuple[int, int]:
-        """The number of a network's inputs and outputs."""
-        return sum(column.width for column in self.inputs), len(self.classes or self.targets)
-
-    def decode(self, outputs: np.ndarray) -> np.ndarray:
-        """Outputs [..., output, row] as values in the user's units, or as class probabilities."""
-        if self.classes:
-            odds = np.exp(outputs - outputs.max(axis=-2, keepdims=True))
-            return odds / odds.sum(axis=-2, keepdims=True)
-        each = enumerate(self.numeric_targets)
-        return np.stack([target.decode(outputs[..., at, :]) for at, target in each], axis=-2)
+    @field_validator("scores", "intervals", mode="before")
+    @classmethod
+    def _undefined_as_none(cls, figures: Any) -> Any:
+        return json.loads(json_of(figures))
 
 
-class Model(Coding, frozen=True):
+class Model(Predictor, frozen=True):
+    """A fitted model, as its file holds it."""
+
     format: Literal["mlpfit-model"] = "mlpfit-model"
-    version: Literal[1] = 1
-    networks: list[Network] = Field(min_length=1)
-    margins: dict[int, list[float]] = Field({})  # percent covered -> half-width for each target
+    version: Literal[2] = 2
+    promise: Promise | None = None
     rows_seen: str = ""  # hashes of the training rows: no later test may use them
-
-    @model_validator(mode="after")
-    def _check_sizes(self) -> Self:
-        for network in self.networks:
-            ends = network.sizes[0], network.sizes[-1]
-            if ends != self.widths or len(network.weights) != Shape(network.sizes).weight_count:
-                raise ValueError("a network does not fit the model's columns")
-        return self
 
     @property
     def trim(self) -> int:
-        """How many of the lowest and of the highest predictions the average leaves out."""
-        return 0 if self.classes else int(TRIMMED_SHARE * len(self.networks))
+        """How many of the lowest and of the highest predictions the members leave out in all."""
+        return sum(map(self.trim_of, np.bincount([network.member for network in self.networks])))
 
     def predict(self, rows: pd.DataFrame, coverage: int | None = None) -> pd.DataFrame:
         """`<target>_predicted` with its interval or the class probabilities, and `warning`."""
-        rows = self.match(rows)
-        values, answers = self.values(rows), {}
-        if self.classes:
-            name = self.targets[0].name
-            answers[f"{name}_predicted"] = np.array(self.classes, object)[values.argmax(axis=1)]
-            for level, column in zip(self.classes, values.T, strict=True):
-                answers[f"{name}_probability_{level}"] = column
-        else:
-            bounds = self.interval(values, coverage) if coverage or COVERAGE in self.margins else ()
-            for at, target in enumerate(self.numeric_targets):
-                columns = zip(("predicted", "lower", "upper"), (values, *bounds), strict=False)
-                answers |= {f"{target.name}_{kind}": column[:, at] for kind, column in columns}
-        return pd.DataFrame(answers | {"warning": self.warnings(rows)}, index=rows.index)
+        given = self._read(self.match(rows))
+        has_bounds = not self.classes and (coverage or COVERAGE in self.margins)
+        margins = self._margins(coverage) if has_bounds else None
+        blocks = _in_blocks(lambda block: self.columns(block, margins), given)
+        columns = {name: np.hstack([block[name] for block in blocks])[0] for name in blocks[0]}
+        return pd.DataFrame(columns | {"warning": self._warnings(given)}, index=rows.index)
 
     def match(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The model's inputs among these columns, typed as they were in training."""
@@ -116,78 +69,75 @@ class Model(Coding, frozen=True):
 
     def values(self, rows: pd.DataFrame) -> np.ndarray:
         """Predictions or class probabilities [row, output] for matched rows."""
-        inputs = encode(self.inputs, rows)
-        if len(inputs) <= BLOCK_ROWS:
-            return self.average(inputs)
-        blocks = np.split(inputs, range(BLOCK_ROWS, len(inputs), BLOCK_ROWS))
-        with threadpool_limits(1), ThreadPoolExecutor() as pool:
-            return np.concatenate(list(pool.map(self.average, blocks)))
+
+        def means(given: np.ndarray) -> np.ndarray:
+            return np.vstack(self._means(self._answers(self._encoded(given))))
+
+        return np.hstack(_in_blocks(means, self._read(rows))).T
+
+    def network_values(self, rows: pd.DataFrame) -> np.ndarray:
+        """Each network's own predictions [network, row, output] for matched rows."""
+        return np.stack(self._answers(self._encoded(self._read(rows)))).transpose(0, 2, 1)
 
     def average(self, inputs: np.ndarray) -> np.ndarray:
-        """The committee's answer [row, output] to encoded inputs."""
-        answers = self.answers(inputs)
-        if self.trim:
-            answers = np.sort(answers, axis=0)[self.trim : -self.trim]
-        return answers.mean(axis=0).T
+        """The answer [row, output] to encoded inputs, for a committee of one coding."""
+        return np.vstack(self._means(self._answers({0: inputs.T}))).T
 
     def answers(self, inputs: np.ndarray) -> np.ndarray:
-        """Each network's answer [network, output, row] to encoded inputs."""
-        outputs = []
-        for *hidden, (output_matrix, output_biases) in self._layers:
-            signal = inputs.T
-            for matrix, biases in hidden:
-                signal = _tanh(matrix @ signal + biases)
-            outputs.append(output_matrix @ signal + output_biases)
-        return self.decode(np.stack(outputs))
+        """Each network's answer [network, output, row] to inputs in a committee's one coding."""
+        return np.stack(self._answers({0: inputs.T}))
 
-    def interval(
-        self, values: np.ndarray, coverage: int | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Conformal bounds around predictions. For a log target the margin is a factor's log."""
-        coverage = coverage or COVERAGE
+    def interval(self, values: np.ndarray, coverage: int | None = None) -> tuple[np.ndarray, ...]:
+        """The lower and upper bounds [row, target] around predictions."""
+        each = zip(self.numeric_targets, values.T, self._margins(coverage), strict=True)
+        return tuple(np.transpose([self._bounds(*one) for one in each], (1, 2, 0)))
+
+    def save(self, path: str | Path) -> None:
+        """Write the model file, which `load_model` reads."""
+        write(Path(path), self.model_dump_json().encode())
+
+    def export(self, path: str | Path) -> None:
+        """Write a file that predicts without mlpfit, in the format that its suffix names."""
+        from mlpfit.models.exports import export
+
+        write(Path(path), export(self, Path(path)))
+
+    def _read(self, rows: pd.DataFrame) -> np.ndarray:
+        return np.stack([column.read(rows[column.name]) for column in self.inputs])
+
+    def _margins(self, coverage: int | None) -> np.ndarray:
+        coverage, offered = coverage or COVERAGE, ", ".join(map(str, self.margins))
         require(self.margins, "This model has no interval, as no rows or too few validated it")
-        offered = ", ".join(map(str, self.margins))
         require(coverage in self.margins, f"This model's intervals cover, in percent: {offered}")
-        targets = self.numeric_targets
-        margins, log = np.array(self.margins[coverage]), np.array([t.log for t in targets])
-        lower, upper = (
-            np.where(log, values * np.exp(step * log), values + step)
-            for step in (-margins, margins)
-        )
-        floor = np.array([target.lower for target in targets], float)
-        ceiling = np.array([target.upper for target in targets], float)
-        return np.fmax(lower, floor), np.fmin(upper, ceiling)
+        return np.array(self.margins[coverage])[:, None]
 
-    def warnings(self, rows: pd.DataFrame) -> np.ndarray:
-        """For each row, the inputs that are unlike any in training."""
-        notes = np.full(len(rows), "", object)
-        for column in self.inputs:
-            cells, new = rows[column.name], UNSEEN if self.kinds[column.name] else OUTSIDE
-            for found, text in ((column.is_new(cells), new), (cells.isna(), FILLED)):
-                at = np.flatnonzero(found)
-                # The opening word keeps a spreadsheet from taking a name like =1+1 for a formula.
-                notes[at] += np.where(notes[at] == "", "input ", "; ").astype(object)
-                notes[at] += f"{column.name} {text}"
-        return notes
-
-    @cached_property
-    def _layers(self) -> list[list[tuple[np.ndarray, np.ndarray]]]:
-        return [network.layers for network in self.networks]
+    def _warnings(self, given: np.ndarray) -> np.ndarray:
+        warnings = np.full(given.shape[-1], "", object)
+        for (codes,), texts in self.notes(given):
+            at = np.flatnonzero(codes)
+            # The opening word keeps a spreadsheet from taking a name like =1+1 for a formula.
+            warnings[at] += np.where(warnings[at] == "", "input ", "; ").astype(object)
+            warnings[at] += np.array(texts, object)[codes[at].astype(int)]
+        return warnings
 
 
-def _tanh(values: np.ndarray) -> np.ndarray:
-    """NumPy's own takes two to three times as long. The absolute error stays near 1e-16."""
-    with np.errstate(over="ignore"):
-        return 1 - 2 / (np.exp(2 * values) + 1)
+def _in_blocks(compute: Callable[[Any], Any], given: np.ndarray) -> list[Any]:
+    """The results for successive blocks of rows, which lie along the last axis."""
+    if given.shape[-1] <= BLOCK_ROWS:
+        return [compute(given)]
+    blocks = np.split(given, range(BLOCK_ROWS, given.shape[-1], BLOCK_ROWS), axis=-1)
+    with threadpool_limits(1), ThreadPoolExecutor() as pool:
+        return list(pool.map(compute, blocks))
 
 
 def load_model(path: str | Path) -> Model:
-    """Read a model file, or the model of a run folder."""
+    """Read a model file of any version, or the model of a run folder."""
     path = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
     try:
-        fields = json.loads(path.read_bytes())
+        content = path.read_bytes()
+        fields = json.loads(content)
         if isinstance(fields, dict) and fields.get("format") == "mlpfit-model":
-            return Model.model_validate(fields)
+            return Model.model_validate(_migrated(fields))
     except OSError as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
     except ValidationError as error:
@@ -195,5 +145,11 @@ def load_model(path: str | Path) -> Model:
         fault = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
         raise InputError(f"{path} is damaged or from a newer mlpfit ({fault}).") from None
     except ValueError:
-        pass
+        is_ours = b'{"inputs":[{"name":'.startswith(b"".join(content[:200].split())[:19])
+        require(not is_ours, f"{path} is damaged: it is cut off, or no longer valid JSON")
     raise InputError(f"{path} is not an mlpfit model file.")
+
+
+def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 only added fields, whose defaults do what version 1 did."""
+    return fields | {"version": 2} if fields.get("version") == 1 else fields

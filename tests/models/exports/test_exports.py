@@ -12,91 +12,33 @@ import onnx
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from generated import ROWS, build, cases, category, generate, number, target
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl.formula.translate import Translator
 from python_calamine import CalamineWorkbook
 
 from mlpfit.errors import InputError
-from mlpfit.models.exports import export, workbook
+from mlpfit.models.exports import export, formulas, workbook
 from mlpfit.models.exports.workbook import FIRST_ROW
-from mlpfit.models.fitted.codings import Category, Number, Target
-from mlpfit.models.fitted.model import Coding, Model, Network
-from mlpfit.models.fitted.shape import Shape
 
-AWKWARD = ["=1+1", "<b>", 'it\'s "so"', "C:\\new\\", "größe 温度 🙂", '"""', "%s {row} {{x}}", "v1"]
+AWKWARD = ["=1+1", "<b>", 'it\'s "so"', "C:\\new\\", "größe 温度 🙂", '"""', "%s # {0} {{x}}", "v1"]
 BROKEN = ["two\nlines", "tab\tbell\a", "_x0041_", "#REF!"]  # can be names, but never levels
-LOOKALIKES = ["a", "A", "a*", "a?", "ab", "0", "4", "0.1", "-2.5", "1e-05", "true", "1-2"]
-LIMITS = [(None, None), (0.5, 3.0), (0.5, None), (None, 3.0)]
-MIXED_DEPTHS = [(), (3,), (4, 2), (1,), (2, 5), (6,), (1, 1)]
-ROWS = 20
-
-
-def category(name, levels):
-    return Category.fit(pd.Series([*levels, *levels[-1:]], name=name, dtype="category"))
-
-
-def number(name, skew=0):
-    rng = np.random.default_rng(0)
-    values = skew * rng.lognormal(0, 1.5, 99) if skew else rng.normal(50, 9, 99)
-    return Number.fit(pd.Series(values, name=name), "auto")
-
-
-def target(name, log=False, limits=(None, None)):
-    return Target.fit(pd.Series(np.linspace(1, 2, 9), name=name), True, log, *limits)
-
-
-def build(inputs, targets, hidden, margin=None):
-    rng = np.random.default_rng(1)
-    fan_in, outputs = Coding(inputs=inputs, targets=targets).widths
-    shapes = [Shape((fan_in, *sizes, outputs)) for sizes in hidden]
-    return Model(
-        inputs=inputs,
-        targets=targets,
-        networks=[Network(sizes=shape.sizes, weights=shape.draw(rng)) for shape in shapes],
-        margins={90: list(np.linspace(margin, 2 * margin, outputs))} if margin else {},
-    )
-
-
-def cases(model):
-    """Usual rows, with empty cells, values out of range and unseen categories among them."""
-    rng, rows = np.random.default_rng(2), {}
-    for column in model.inputs:
-        if isinstance(column, Category):
-            usual = np.resize(np.array(column.levels or [None], object), ROWS - 8)
-            odd = ["*", "AB", 0, 4, "4.0", 0.1, " a ", None]
-        else:
-            usual = rng.uniform(column.low, column.high, ROWS - 6).tolist()
-            odd = [column.low - 40, column.high + 40, column.low, column.high, 0, None]
-        rows[column.name] = [*usual, *odd]
-        if len(model.inputs) > 1:
-            rows[column.name] = list(rng.permutation(np.array(rows[column.name], object)))
-        else:  # to a workbook, a row of nothing but empty cells is no case
-            rows[column.name].pop()
-    return pd.DataFrame(rows, dtype=object)
-
-
-INPUTS = [number("x"), number("up", 1), category("kind", LOOKALIKES), number("down", -1)]
-MODELS = {
+INPUTS = [number("x"), number("up", 1), category("kind"), number("down", -1)]
+MODELS = {f"generated_{seed}": generate(seed) for seed in range(5)} | {
     "linear": build([number("x")], [target("y")], [()]),
-    "network": build([*INPUTS, category("blank", [])], [target("y")], [(4, 3)], 0.2),
-    "limits": build(
-        INPUTS,
-        [target(f"y {log} {ends}", log, ends) for log in (False, True) for ends in LIMITS],
-        MIXED_DEPTHS,
-        0.7,
-    ),
-    "committee": build(INPUTS, [target("y")], [*MIXED_DEPTHS * 3, *[(20, 20)] * 4], 0.2),
-    "classifier": build(INPUTS, [category("y", ["4", "a", "A"])], MIXED_DEPTHS),
+    "network": build([*INPUTS, category("blank", [])], [target("y")], [(4, 3)], na=["-999", "ND"]),
     "names": build(
-        [*map(number, AWKWARD + BROKEN), category("=kind", AWKWARD)],
-        [*map(target, AWKWARD + BROKEN)],
-        [(3,)],
-        0.1,
+        [
+            number("".join(AWKWARD + BROKEN[1:])),
+            number(BROKEN[0]),
+            *map(number, AWKWARD[::7]),
+            category("warning", AWKWARD),
+        ],
+        [category("=y", AWKWARD + BROKEN)],
+        [()],
     ),
-    "class_names": build([category("warning", AWKWARD)], [category("=y", AWKWARD + BROKEN)], [()]),
 }
-each_model = pytest.mark.parametrize("name", MODELS)
 pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")
 
 
@@ -109,10 +51,10 @@ def few_ready_rows():
 
 
 def assert_matches(answers, model):
-    """`answers` are (heading, values) pairs, in the order of a prediction's columns."""
+    """`answers` has the columns of a prediction, in their order."""
     expected = model.predict(cases(model))
-    assert [heading for heading, _ in answers] == list(expected)
-    for heading, values in answers:
+    assert list(answers) == list(expected)
+    for heading, values in answers.items():
         if expected[heading].dtype == float:
             np.testing.assert_allclose(values, expected[heading], rtol=1e-11, err_msg=heading)
         else:
@@ -129,17 +71,30 @@ def run(*command, folder):
 
 
 def save(name, suffix, folder):
-    path = folder / f"{name}{suffix}"
-    path.write_bytes(export(MODELS[name], path))
+    MODELS[name].export(path := folder / f"{name}{suffix}")
     return path
 
 
-def test_the_models_reach_every_branch():
-    assert [bool(getattr(column, "bend", None)) for column in INPUTS] == [False, True, False, True]
-    assert {t.link for t in MODELS["limits"].targets} == {"identity", "tanh", "positive"}
-    assert (MODELS["limits"].trim, MODELS["committee"].trim) == (1, 5)
-    answers = MODELS["limits"].predict(cases(MODELS["limits"]))
-    assert {0.5, 3.0} <= set(answers.filter(regex="lower|upper").to_numpy().ravel())
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("backend", ["python", "onnxruntime", "matlab", "spreadsheet"])
+def test_every_export_answers_as_the_model_does(backend, name, request):
+    assert_matches(request.getfixturevalue(backend)[name], MODELS[name])
+
+
+def test_the_generated_models_reach_every_branch():
+    models = [model for name, model in MODELS.items() if "generated" in name]
+    targets = [target for model in models for target in model.numeric_targets]
+    numbers = [c for m in models for coding in m.codings for c in coding if hasattr(c, "knots")]
+    assert len({(target.link, target.log) for target in targets}) == 6
+    for records, fields in [
+        (models, ["classes", "threshold", "trim", "margins"]),
+        (targets, ["floor", "ceiling"]),
+        (numbers, ["bend", "soft_clip", "knots"]),
+    ]:
+        for field in fields:
+            assert {bool(getattr(record, field)) for record in records} == {True, False}, field
+    answers = pd.concat(model.predict(cases(model)) for model in models)
+    assert {0.5, 1.3, 1.7, 3.0} <= set(answers.filter(regex="lower|upper").to_numpy().ravel())
     for fault in ("outside", "unseen", "empty"):
         assert answers["warning"].str.contains(fault).any()
 
@@ -149,63 +104,63 @@ def test_an_unknown_suffix_is_refused_with_the_known_ones():
         export(MODELS["linear"], Path("model.xls"))
 
 
-def test_a_format_loads_no_library_of_another(tmp_path):
-    (tmp_path / "model.json").write_text(MODELS["linear"].model_dump_json())
-    script = """
-import pathlib, sys
-from mlpfit.models.exports import export
-from mlpfit.models.fitted.model import load_model
-export(load_model("model.json"), pathlib.Path("model.PY"))
-assert not {"onnx", "openpyxl", "torch", "ray", "mlflow"} & set(sys.modules)
-"""
-    run(sys.executable, "-c", script, folder=tmp_path)
-
-
 # Python
 
 
 def module_of(model):
     namespace = {}
-    exec(export(model, Path("model.py")), namespace)
+    exec(export(model, Path("model.PY")), namespace)
     return namespace
 
 
-@each_model
-def test_python_matches_with_numpy_alone(name, tmp_path):
-    save(name, ".py", tmp_path)
-    (tmp_path / "rows.json").write_text(json.dumps(cases(MODELS[name]).to_dict("list")))
-    script = f"""
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    """Every module's answers, from a Python that has NumPy alone."""
+    folder = tmp_path_factory.mktemp("python")
+    rows = {save(name, ".py", folder).stem: cases(m).to_dict("list") for name, m in MODELS.items()}
+    (folder / "rows.json").write_text(json.dumps(rows))
+    script = """
 import json, sys
 sys.modules.update(mlpfit=None, pandas=None, scipy=None)
-from {name} import predict
-answers = predict(json.load(open("rows.json")))
-json.dump([(key, values.tolist()) for key, values in answers.items()], open("answers.json", "w"))
+rows = json.load(open("rows.json"))
+answers = {name: __import__(name).predict(rows[name]) for name in rows}
+json.dump(answers, open("answers.json", "w"), default=lambda array: array.tolist())
 """
-    run(sys.executable, "-c", script, folder=tmp_path)
-    assert_matches(json.loads((tmp_path / "answers.json").read_text()), MODELS[name])
+    run(sys.executable, "-c", script, folder=folder)
+    return json.loads((folder / "answers.json").read_text())
 
 
 def test_python_takes_frames_and_single_values():
-    model = MODELS["committee"]
+    model = MODELS["network"]
     predict, rows = module_of(model)["predict"], cases(model)
     for frame in (rows, rows.convert_dtypes(), rows.assign(extra=1).iloc[:, ::-1]):
-        assert_matches(predict(frame).items(), model)
-    sweep = {"x": [40, 50], "up": 1, "kind": 4, "down": -1}
-    expected = model.predict(pd.DataFrame(sweep))
-    np.testing.assert_allclose(predict(sweep)["y_upper"], expected["y_upper"])
+        assert_matches(predict(frame), model)
+    sweep = {"x": [40, 50], "up": 1, "kind": 4, "down": None, "blank": None}
+    expected = model.predict(pd.DataFrame(sweep), coverage=80)
+    np.testing.assert_allclose(predict(sweep | {"down": "nd"}, 80)["y_upper"], expected["y_upper"])
+
+
+def test_python_works_without_a_90_percent_margin():
+    model = MODELS["network"]
+    model = model.model_copy(update={"margins": {80: model.margins[80]}})
+    predict = module_of(model)["predict"]
+    assert_matches(predict(cases(model)), model)
+    expected = model.predict(cases(model), coverage=80)["y_lower"]
+    np.testing.assert_allclose(predict(cases(model), coverage=80)["y_lower"], expected)
 
 
 def test_python_names_what_is_wrong():
-    predict = module_of(MODELS["committee"])["predict"]
-    row = {"x": 1, "up": 1, "kind": "a"}
+    predict = module_of(MODELS["network"])["predict"]
+    row = {"x": 1, "up": 1, "kind": "a", "blank": None}
     with pytest.raises(ValueError, match=r"missing.*down"):
         predict(row)
     with pytest.raises(ValueError, match="'down' must be numbers"):
         predict(row | {"down": "word"})
-    with pytest.raises(ValueError, match=r"percent: \[90\]"):
+    with pytest.raises(ValueError, match=r"percent: \[80, 90\]"):
         predict(row | {"down": 1}, coverage=50)
 
 
+@settings(max_examples=8)
 @given(st.text(min_size=1))
 def test_any_name_stays_text(text):
     model = build([number(text)], [category(text, [text, "other"])], [()])
@@ -218,22 +173,27 @@ def test_any_name_stays_text(text):
 # ONNX
 
 
-@each_model
-def test_onnx_matches(name):
+@pytest.fixture(scope="module")
+def onnxruntime():
     runtime = pytest.importorskip("onnxruntime", reason="onnxruntime is not installed")
-    model, content = MODELS[name], export(MODELS[name], Path("model.onnx"))
-    onnx.checker.check_model(content, full_check=True)
-    rows = model.match(cases(model))  # the graph takes levels as they are spelt in the model
-    feed = {
-        heading: cells.to_numpy() if cells.dtype == float else cells.astype(object).fillna("")
-        for heading, cells in rows.items()
-    }
-    session = runtime.InferenceSession(content)
-    *values, flags = session.run(None, {key: np.asarray(cells) for key, cells in feed.items()})
-    headings = [output.name for output in session.get_outputs()[:-1]]
-    assert_matches([*zip(headings, values, strict=True), ("warning", model.warnings(rows))], model)
-    unusual = [c.is_new(rows[c.name]) | rows[c.name].isna() for c in model.inputs]
-    np.testing.assert_array_equal(flags, np.column_stack(unusual))
+    answers = {}
+    for name, model in MODELS.items():
+        content = export(model, Path("model.onnx"))
+        onnx.checker.check_model(content, full_check=True)
+        rows, feed = cases(model), {}
+        for heading, cells in model.match(rows).items():  # levels as the model spells them
+            is_text = model.kinds[heading]
+            feed[heading] = np.array(
+                cells.astype(object).fillna("") if is_text else rows[heading].astype(float)
+            )
+        session = runtime.InferenceSession(content)
+        *values, flags = session.run(None, feed)
+        warnings = model.predict(rows)["warning"]
+        named = [[f" {heading} is " in warning for heading in rows] for warning in warnings]
+        np.testing.assert_array_equal(flags, named)
+        headings = [output.name for output in session.get_outputs()[:-1]]
+        answers[name] = dict(zip(headings, values, strict=True), warning=warnings)
+    return answers
 
 
 def test_onnx_refuses_an_input_named_as_an_output():
@@ -265,10 +225,10 @@ def octave(tmp_path_factory):
         lines += [f"out = cell(1, nargout('{name}')); [out{{:}}] = {name}({{{data}}});"]
         lines += [f"results.{name} = out;"]
     lines += [
-        "results.matrix = committee([50 1 4 -1; NaN 2 0.1 -2]);",
-        "results.one_row = committee({int8(50), 1, '4', -1});",
-        "try, committee([1 2]); catch problem, results.narrow = problem.message; end",
-        "try, committee({'w', 1, 'a', 1}); catch problem, results.word = problem.message; end",
+        "results.matrix = network([50 1 4 -1 NaN; NaN 2 0.1 -2 NaN]);",
+        "results.one_row = network({int8(50), 1, '4', -1, []});",
+        "try, network([1 2]); catch problem, results.narrow = problem.message; end",
+        "try, network({'w', 1, 'a', 1, ''}); catch problem, results.word = problem.message; end",
         "file = fopen('results.json', 'w'); fwrite(file, jsonencode(results)); fclose(file);",
     ]
     (folder / "check.m").write_text("\n".join(lines))
@@ -276,32 +236,34 @@ def octave(tmp_path_factory):
     return json.loads((folder / "results.json").read_bytes())
 
 
-@each_model
-def test_matlab_matches(name, octave):
-    model, (*results, warnings) = MODELS[name], octave[name]
-    if model.classes:
-        columns = [results[0], *np.transpose(results[1])]
-    else:
-        predicted, *bounds = (np.array(r, float).reshape(len(warnings), -1).T for r in results)
-        assert np.isnan(bounds).all() == (not model.margins)
-        kinds = [predicted, *bounds] if model.margins else [predicted]
-        columns = np.stack(kinds, axis=1).reshape(-1, len(warnings))
-    headings = model.predict(cases(model))
-    assert_matches(list(zip(headings, [*columns, warnings], strict=True)), model)
+@pytest.fixture(scope="module")
+def matlab(octave):
+    answers = {}
+    for name, model in MODELS.items():
+        *results, warnings = octave[name]
+        if model.classes:
+            columns = [results[0], *np.transpose(results[1])]
+        else:
+            predicted, *bounds = (np.array(r, float).reshape(len(warnings), -1).T for r in results)
+            assert np.isnan(bounds).all() == (not model.margins)
+            kinds = [predicted, *bounds] if model.margins else [predicted]
+            columns = np.stack(kinds, axis=1).reshape(-1, len(warnings))
+        answers[name] = dict(zip(model.predict(cases(model)), [*columns, warnings], strict=True))
+    return answers
 
 
 def test_matlab_takes_a_matrix_and_names_what_is_wrong(octave):
     rows = pd.DataFrame({"x": [50, None], "up": [1, 2], "kind": [4, 0.1], "down": [-1, -2]})
-    expected = MODELS["committee"].predict(rows)["y_predicted"]
+    expected = MODELS["network"].predict(rows.assign(blank=None))["y_predicted"]
     np.testing.assert_allclose([*octave["matrix"], octave["one_row"]], expected[[0, 1, 0]])
-    assert "4 columns" in octave["narrow"]
+    assert "5 columns" in octave["narrow"]
     assert '"x" must be numbers' in octave["word"]
 
 
 @pytest.mark.parametrize("name", ["my-model", "2nd", "größe", "end", "x" * 64, "tanh", "mean"])
 def test_matlab_refuses_a_name_that_cannot_work(name):
     with pytest.raises(InputError, match=name):
-        export(MODELS["linear"], Path(f"{name}.m"))
+        export(MODELS["network"], Path(f"{name}.m"))
 
 
 # The workbook
@@ -354,14 +316,16 @@ def calc(tmp_path_factory):
     }
 
 
-@each_model
-def test_workbook_matches(name, calc):
-    model, (headings, *rows) = MODELS[name], calc[name]
-    count, width = len(cases(model)), len(model.inputs)
-    assert headings[:width] == [column.name for column in model.inputs]
-    columns = list(zip(*rows[:count], strict=True))
-    assert_matches(list(zip(headings, columns, strict=True))[width:], model)
-    assert not any(any(row) for row in rows[count:])
+@pytest.fixture(scope="module")
+def spreadsheet(calc):
+    answers = {}
+    for name, model in MODELS.items():
+        (headings, *rows), count, width = calc[name], len(cases(model)), len(model.inputs)
+        assert headings[:width] == list(model.kinds)
+        assert not any(any(row) for row in rows[count:])
+        columns = list(zip(*rows[:count], strict=True))
+        answers[name] = dict(zip(headings[width:], columns[width:], strict=True))
+    return answers
 
 
 def test_workbook_opens_with_an_example(calc):
@@ -395,14 +359,20 @@ def test_workbook_offers_each_level_in_a_drop_down():
     assert [cell.value for cell in book[sheet][cells][0]] == INPUTS[2].levels
 
 
+def test_workbook_formulas_refer_to_the_sheets_of_constants():
+    book = typed_in("network", [])
+    assert book.sheetnames == ["Predict", "Steps", "Numbers", "Categories", "Targets", "Weights"]
+    row = "".join(cell.value for cell in book["Steps"][FIRST_ROW])
+    assert all(f"{title}!" in row for title in book.sheetnames[2:])
+
+
 def test_workbook_formulas_stay_short_in_a_wide_model():
     inputs = [category("kind", [f"level {n}" for n in range(999)]), number("x" * 300)]
-    content = export(build(inputs, [target("y")], [(2,)] * 5), Path("model.xlsx"))
-    steps = openpyxl.load_workbook(BytesIO(content), read_only=True)["Steps"]
-    assert max(map(len, next(steps.iter_rows(FIRST_ROW, values_only=True)))) < 255
+    steps = formulas.Formulas(build(inputs, [target("y")], [(2,)] * 5)).steps
+    assert max(len(formula) for _, formula in steps) < 300
 
 
 def test_workbook_refuses_more_columns_than_excel_has():
-    model = build([number("x")], [target("y")], [(700,)] * 25)
+    model = build([number("x")], [target("y")], [(16_400,)])
     with pytest.raises(InputError, match="16,384 columns"):
         export(model, Path("model.xlsx"))

@@ -251,7 +251,7 @@ def test_long_tables_are_predicted_in_blocks_with_the_same_result(lab, fit):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda fields: fields | {"version": 2}, "newer"),
+        (lambda fields: fields | {"version": 3}, "newer"),
         (lambda fields: fields | {"inputs": fields["inputs"][1:]}, "does not fit"),
         (lambda fields: [fields], "not an mlpfit model"),
     ],
