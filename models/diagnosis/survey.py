@@ -8,8 +8,8 @@ from mlpfit.models.diagnosis.typos import Judge
 
 SAMPLE_ROWS, FEWEST_ROWS = 2000, 20
 STREAM = 3  # of random numbers: not the plain seed's, which may have drawn the user's table
-SPREAD = 3  # the ratio of a target's large values to its small ones, to try a logarithm
-LOG_GAIN = 0.7  # the log likelihood a row that training on the logarithm must gain
+NARROW, WIDE = 3, 2000  # ratios of a target's large values to its small ones
+LOG_GAIN = 0.7  # the log likelihood a row that a logarithm must gain, unless the target is wide
 
 
 class Survey:
@@ -46,8 +46,8 @@ class Survey:
         suspects[sample] = np.any([judge.suspects for judge in self._judges], axis=0)
         suspects[rest] = self.judge(inputs[rest], targets[rest], weights[rest])
         self.suspects = suspects[firsts[copies]]
-        gains = np.array([gain for _, gain in chosen] or 0)
-        self.log = tuple(((gains > LOG_GAIN) & (targets[~self.suspects] > 0).all(axis=0)).tolist())
+        wanted = np.array([log for _, log in chosen] or False)
+        self.log = tuple((wanted & (targets[~self.suspects] > 0).all(axis=0)).tolist())
 
     def judge(
         self, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
@@ -79,17 +79,18 @@ class Survey:
         return [Rows(features, values, weights) for values in targets.T]
 
 
-def _best_judge(rows: Rows) -> tuple[Judge, float]:
-    """The judge on the likelier scale, and the log likelihood a row that the logarithm gains."""
+def _best_judge(rows: Rows) -> tuple[Judge, bool]:
+    """The judge on the likelier scale, and whether the networks too should take the logarithm."""
     plain = Judge(rows, log=False)
-    is_narrow = plain.high <= SPREAD * max(plain.low, plain.floor)
+    is_narrow = plain.high <= NARROW * max(plain.low, plain.floor)
     if is_narrow or (rows.values[~plain.suspects] < 0).any():
-        return plain, 0
+        return plain, False
     log = Judge(rows, log=True)
     # The worst errors are left out, so that no mistake decides the scale.
     errors = abs(np.array([plain.probe.residuals, log.probe.residuals]))
     kept = (errors <= np.quantile(errors, 0.97, axis=1, keepdims=True)).all(axis=0)
     plain_error, log_error = np.log(np.mean(errors[:, kept] ** 2, axis=1) + 1e-300) / 2
     gain = plain_error - log_error - log.warp(rows.values)[kept].mean()  # the last is the Jacobian
-    # In a close case, the logarithm judges: it is the more lenient with large values.
-    return log if gain > -0.1 else plain, gain
+    if gain < -0.1:  # in a close case, the logarithm judges: it is more lenient with large values
+        return plain, False
+    return log, gain > LOG_GAIN or log.high > WIDE * log.low
