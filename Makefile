@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo lint test test-cluster
 
 demo: $(BIN)/mlpfit
-	$(BIN)/mlpfit compare example:no_step_back --l1 1:14 --l2 0:14
+	$(BIN)/mlpfit compare example:no_step_back --l1 1:14 --l2 0:14 --jobs 2
 	@echo "To run mlpfit yourself, first: . .venv/bin/activate"
 
 lint: $(BIN)/mlpfit

@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 
 from mlpfit.models.data.reader import read_table
-from mlpfit.orchestration.fitting import fit
 from mlpfit.orchestration.options import Settings
-from mlpfit.orchestration.plan import run_here
-from mlpfit.orchestration.study import Study
+from mlpfit.orchestration.session import carry_out
+from mlpfit.orchestration.studies.study import Study
 
 TABLES = ["concrete", "energy", "yacht", "wine_red", "power_plant:5", "kin8nm:5"]
 
@@ -28,12 +27,9 @@ def test_masks(rows, count):
 
 
 def measure(table):
-    study = Study(table, Settings())
-    result = run_here(fit(study, study.settings.goal), study.problem)
-    lower, upper = result.model.interval(result.test_predictions["committee"])
-    covered = (lower <= result.test_truth) & (result.test_truth <= upper)
-    rmse = {name: scores["rmse"][0] for name, scores in result.test_scores.items()}
-    return rmse | {"coverage": covered.mean()}
+    fit = carry_out(Study.of(table, Settings.of("fit", {"jobs": 1}))).result.fit
+    rmse = {name: scores["rmse"][0] for name, scores in fit.test.items()}
+    return rmse | {"coverage": fit.evidence.held_out.covered[0]}
 
 
 def main():

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from mlpfit.models.data.reader import read_table
 from mlpfit.models.training.problem import Job
-from mlpfit.orchestration.options import Fitting, Settings
-from mlpfit.orchestration.study import Study
+from mlpfit.orchestration.options import Settings
+from mlpfit.orchestration.studies.study import Study
 from mlpfit.space import Candidate
 
 PLAIN = {"test_size": 0, "validation": "none", "scaling": "none", "steps": 1000, "min_error": 0.01}
@@ -25,7 +25,7 @@ def curves(trainer, nodes, rate=None, starts=10):
         options |= TANH_OUTPUT
         cell = Candidate(cell, rate=rate, momentum=0.8, init_scale=0.5)
     table = read_table("example:curve")
-    studies = (Study(table, Settings.of(Fitting, options | {"seed": s})) for s in range(starts))
+    studies = (Study.of(table, Settings.of("fit", options | {"seed": s})) for s in range(starts))
     return [study.problem.evaluator("cpu")([Job(cell)])[0].curve for study in studies]
 
 

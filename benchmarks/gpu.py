@@ -12,7 +12,7 @@ import torch
 from mlpfit.models.data.reader import read_table
 from mlpfit.models.training.problem import Job
 from mlpfit.orchestration.options import Settings
-from mlpfit.orchestration.study import Study
+from mlpfit.orchestration.studies.study import Study
 
 SAMPLE = 20  # every so many topologies
 
@@ -21,7 +21,7 @@ def main():
     if not torch.cuda.is_available():
         sys.exit("torch sees no GPU.")
     for name in ("concrete", "power_plant"):
-        study = Study(read_table(Path(sys.argv[1], "clean", f"{name}.csv")), Settings())
+        study = Study.of(read_table(Path(sys.argv[1], "clean", f"{name}.csv")), Settings())
         evaluate, jobs = study.problem.evaluator("cuda"), [Job(cell) for cell in study.space]
         evaluate(jobs[:2])  # CUDA loads its libraries on first use
         began = time.perf_counter()

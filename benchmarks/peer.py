@@ -58,8 +58,8 @@ def with_optuna(loss, seed=0, **log_ranges):
 
 
 def with_ray_and_mlflow(loss):
-    from mlpfit.orchestration.ray_session import ray_session
-    from mlpfit.orchestration.store import Store
+    from mlpfit.orchestration.execution.ray_session import ray_session
+    from mlpfit.orchestration.tracking.store import Store
 
     store = Store()
     with ray_session():  # the same quiet start as ours, which only helps the peer

@@ -17,14 +17,12 @@ import numpy as np
 
 from mlpfit.models.data.reader import read_table
 from mlpfit.models.training.problem import Job, Problem, Trial
-from mlpfit.orchestration.comparison import compare
-from mlpfit.orchestration.entries import topology_entry
-from mlpfit.orchestration.fitting import fit
-from mlpfit.orchestration.journal import Journal
-from mlpfit.orchestration.options import Comparing, Fitting, Settings
-from mlpfit.orchestration.plan import run_on_ray
-from mlpfit.orchestration.session import session_for
-from mlpfit.orchestration.study import Study
+from mlpfit.orchestration.execution.tune import TuneExecutor
+from mlpfit.orchestration.options import Settings
+from mlpfit.orchestration.records.journal import Journal
+from mlpfit.orchestration.session import STUDIES, manifest_of, open_run
+from mlpfit.orchestration.studies.study import Study
+from mlpfit.orchestration.studies.trials import Trials
 from mlpfit.space import Candidate, Outcome
 
 
@@ -53,29 +51,28 @@ class Clocked:
         return [replace(self.model, candidate=job.candidate, refit=job.refit, **fields)]
 
 
-def run(data, goal, sleep=None, **options):
+def run(data, command, sleep=None, **options):
     """The study, and for each trial its actor, start, end and whether a search used it."""
-    study = Study(read_table(data / "clean/concrete.csv"), Settings.of(goal, options))
+    study = Study.of(read_table(data / "clean/concrete.csv"), Settings.of(command, options))
     problem = Clocked(study.problem)
     if sleep is not None:
         [model] = study.problem.evaluator("cpu")([Job(Candidate(l1=1, l2=0))])
         problem = Clocked(study.problem, model, sleep)
-    plan = (fit if goal is Fitting else compare)(study, study.settings.goal)
     costs = []
     with (
-        TemporaryDirectory() as folder,
-        chdir(folder),
-        session_for("scale", study) as session,
+        TemporaryDirectory() as scratch,
+        chdir(scratch),
+        open_run(study.settings, manifest_of(study)) as folder,
+        TuneExecutor(problem, study.settings.running) as executor,
     ):
-        study.journal = Journal(session.folder)
-        study.watchers.append(lambda t: session.tracker.add(topology_entry(t, session.folder)))
-        study.watchers.append(lambda _: costs.append(time.process_time()))
-        run_on_ray(plan, problem, study.settings.running)
+        journal = Journal(folder.path)
+        asked = Trials(executor, journal, watch=lambda _: costs.append(time.process_time()))
+        folder.save(STUDIES[command](study, asked))
     costs.append(time.process_time())
-    trials = [trial for trial in study.journal.trials.values() if not trial.refit]
+    trials = [trial for trial in journal.trials.values() if not trial.refit]
     actors, ends = np.array([trial.node.split() for trial in trials], float).T
     starts = ends - [trial.seconds for trial in trials]
-    return actors, starts, ends, np.array([t.candidate in study.used for t in trials]), costs
+    return actors, starts, ends, np.array([t.candidate in asked.used for t in trials]), costs
 
 
 def busy(name, slots, actors, starts, ends, used, _):
@@ -94,13 +91,13 @@ def main():
     parser.add_argument("parts", nargs="*", default=["tabu", "wide", "many"])
     given = parser.parse_args()
     if "tabu" in given.parts:
-        busy("tabu", 2, *run(given.data, Fitting, searcher="tabu", budget=60, jobs=2))
+        busy("tabu", 2, *run(given.data, "fit", searcher="tabu", budget=60, jobs=2))
     if "wide" in given.parts:
         grid = {"l1": "1:40", "l2": "0:39", "budget": 40, "seeds": 15}
-        busy("comparison", 32, *run(given.data, Comparing, sleep=3.0, jobs=32, **grid))
+        busy("comparison", 32, *run(given.data, "compare", sleep=3.0, jobs=32, **grid))
     if "many" in given.parts:
         grid = {"l1": "1:100", "l2": "0:49", "budget": 5000, "searcher": "random"}
-        _, _, ends, _, costs = run(given.data, Fitting, sleep=0.06, jobs=2, **grid)
+        _, _, ends, _, costs = run(given.data, "fit", sleep=0.06, jobs=2, **grid)
         # The sleep lets MLflow keep up, so that each thousand bears its own tracking.
         per_thousand = ", ".join(f"{cost:.0f}" for cost in np.diff(costs[::1000]))
         print(f"driver CPU for each trial, by thousands: {per_thousand} ms")

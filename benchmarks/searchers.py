@@ -5,8 +5,8 @@ from functools import partial
 from statistics import geometric_mean, median
 
 from mlpfit.models.data.options import Dialect
-from mlpfit.orchestration.comparison import Surface
-from mlpfit.orchestration.scores import read_scores
+from mlpfit.orchestration.studies.convergence import Surface
+from mlpfit.orchestration.studies.score_tables import read_scores
 from mlpfit.searchers.catalogue import configure
 from mlpfit.searchers.engine import Search, Strategy
 from mlpfit.searchers.tpe import optuna_steps

@@ -7,19 +7,20 @@ import sys
 from pathlib import Path
 
 from mlpfit.models.data.reader import read_table
-from mlpfit.orchestration.fitting import fit
-from mlpfit.orchestration.options import Fitting, Settings
-from mlpfit.orchestration.plan import run_here
-from mlpfit.orchestration.study import Study
+from mlpfit.orchestration.options import Settings
+from mlpfit.orchestration.session import carry_out
+from mlpfit.orchestration.studies.study import Study
 
 
 def sized(table, searcher):
-    options = {"searcher": searcher, "l2": "0", "single": True, "test_size": 0.2}
-    study = Study(table, Settings.of(Fitting, options))
-    result = run_here(fit(study, study.settings.goal), study.problem)
-    rmse = result.test_scores["single network"]["rmse"][0]
-    networks = sum(len(trial.arrays["weights"]) for trial in result.trials)
-    return f"{result.best.candidate['l1']} | {rmse:.3g} | {networks}"
+    options = {"searcher": searcher, "l2": "0", "single": True, "test_size": 0.2, "jobs": 1}
+    study = Study.of(table, Settings.of("fit", options))
+    fit = carry_out(study).result.fit
+    rmse, networks = (
+        fit.test["single network"]["rmse"][0],
+        len(fit.trials) * len(study.problem.folds),
+    )
+    return f"{fit.best['l1']} | {rmse:.3g} | {networks}"
 
 
 def main():

@@ -22,8 +22,8 @@ from threadpoolctl import threadpool_limits
 
 from mlpfit.models.data.reader import read_table
 from mlpfit.models.training.problem import Job
-from mlpfit.orchestration.options import Fitting, Settings
-from mlpfit.orchestration.study import Study
+from mlpfit.orchestration.options import Settings
+from mlpfit.orchestration.studies.study import Study
 from mlpfit.space import Candidate
 
 PEER = [sys.executable, peer.__file__, "rows.csv"]
@@ -58,8 +58,8 @@ def timed(work):
 
 def one_trial(data, seed):
     """14:10 on concrete, on one core, with the same five folds for both."""
-    settings = Settings.of(Fitting, {"test_size": 0, "seed": seed})
-    problem = Study(read_table(data / "clean/concrete.csv"), settings).problem
+    settings = Settings.of("fit", {"test_size": 0, "seed": seed})
+    problem = Study.of(read_table(data / "clean/concrete.csv"), settings).problem
     X, y = problem.inputs.to_numpy(), problem.targets.to_numpy()[:, 0]
     evaluate = problem.evaluator("cpu")
     [ours], our_seconds = timed(lambda: evaluate([Job(Candidate(l1=14, l2=10))]))

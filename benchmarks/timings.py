@@ -22,8 +22,8 @@ from mlpfit.models.data.options import Roles
 from mlpfit.models.data.reader import read_table
 from mlpfit.models.training.problem import Job
 from mlpfit.models.training.trainers.catalogue import TRAINERS
-from mlpfit.orchestration.options import Fitting, Settings
-from mlpfit.orchestration.study import Study
+from mlpfit.orchestration.options import Settings
+from mlpfit.orchestration.studies.study import Study
 from mlpfit.searchers.catalogue import STRATEGIES, configure
 from mlpfit.searchers.engine import Search
 from mlpfit.space import Candidate, Outcome, Topologies
@@ -89,7 +89,7 @@ def commands(rows, count):
 
 def one_trial(trainer, candidate, targets=()):
     table = read_table("rows.csv", roles=Roles(target=tuple(targets)))
-    problem = Study(table, Settings.of(Fitting, {"trainer": trainer})).problem
+    problem = Study.of(table, Settings.of("fit", {"trainer": trainer})).problem
     [trial] = problem.evaluator("cpu")([Job(candidate)])
     return f"{trial.seconds:.2f} s, loss {trial.outcome.loss:.4g}"
 

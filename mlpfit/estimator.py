@@ -12,19 +12,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlpfit.models.data.frames import as_columns
-from mlpfit.models.data.limits import check_limit
 from mlpfit.models.data.table import Table, group_labels
-from mlpfit.models.fitted.model import load_model
 from mlpfit.models.metrics import HIGHER_IS_BETTER
 from mlpfit.models.options import COVERAGE
 from mlpfit.options import require
-from mlpfit.orchestration import fitting
-from mlpfit.orchestration.answer import Fit
 from mlpfit.orchestration.options import Fitting, Grid, Running, Settings
-from mlpfit.orchestration.plan import run_here, run_on_ray
-from mlpfit.orchestration.session import session_for
-from mlpfit.orchestration.study import Study
-from mlpfit.report import write_report
+from mlpfit.orchestration.records.result import Answer
+from mlpfit.orchestration.session import carry_out, manifest_of, open_run, settings_of
+from mlpfit.orchestration.studies.study import Study
+from mlpfit.report import ensure_report
 
 
 class _TopologySearch(BaseEstimator):
@@ -41,7 +37,7 @@ class _TopologySearch(BaseEstimator):
     n_jobs
         Train on Ray with this many workers, or -1 for all. By default, in this process.
     out
-        A run folder to write, as `mlpfit fit` does: with the report, on Ray, tracked in MLflow.
+        A run folder to write, as `mlpfit fit` does: with the report, tracked in MLflow.
     options
         Any other option of `mlpfit fit`, such as {"metric": "mae", "folds": 10, "lower": [0]}.
     """
@@ -78,31 +74,31 @@ class _TopologySearch(BaseEstimator):
         check_consistent_length(inputs, targets, groups)
         require(len(inputs) > 1, "A search needs more than 1 sample")
         labels = None if groups is None else group_labels(pd.DataFrame(groups))
-        settings = self._settings()
-        start = getattr(settings.goal, "start", None)
-        table = Table("table", inputs, targets, labels)
-        study = Study(table, settings, load_model(start) if start else None)
-        check_limit("encoded inputs", study.problem.coding.widths[0])
-        result = self._run(study)
+        study = Study.of(Table("table", inputs, targets, labels), self._settings())
+        answer = self._run(study)
+        fit = answer.result.fit
+        assert fit and answer.model
 
-        self.model_ = result.model
-        self.best_params_ = dict(result.best.candidate)
-        self.test_scores_ = result.test_scores
+        self.model_ = answer.model
+        self.best_params_ = dict(fit.best)
+        self.test_scores_ = fit.test
         # As everywhere in scikit-learn, a higher score is a better one.
         ceiling = study.problem.metric in HIGHER_IS_BETTER
-        self.best_score_ = ceiling - result.best.outcome.loss
-        params = [dict(trial.candidate) for trial in result.trials]
-        scores = pd.Series([ceiling - trial.outcome.loss for trial in result.trials])
+        self.best_score_ = ceiling - fit.trial(fit.best).loss
+        params = [dict(trial.candidate) for trial in fit.trials]
+        scores = pd.Series([ceiling - trial.loss for trial in fit.trials])
         self.cv_results_ = {
             "params": params,
             **{f"param_{axis}": np.array([p[axis] for p in params]) for axis in params[0]},
             "mean_test_score": scores.to_numpy(),
-            "standard_error": np.array([trial.standard_error for trial in result.trials]),
+            "standard_error": np.array([trial.standard_error for trial in fit.trials]),
             "rank_test_score": scores.rank(method="min", ascending=False).to_numpy(int),
         }
         return self
 
     def _settings(self) -> Settings:
+        options = self.options or {}
+        jobs = self.n_jobs or (None if options.get("address") else 1)
         given = {
             "searcher": self.searcher,
             "budget": self.budget,
@@ -110,27 +106,23 @@ class _TopologySearch(BaseEstimator):
             "l2": self.l2,
             "single": self.single,
             "seed": self.random_state,
-            "jobs": None if self.n_jobs == -1 else self.n_jobs,
+            "jobs": None if jobs == -1 else jobs,
             "out": self.out and str(self.out),
             "test_size": 0,  # the caller keeps the test rows
-            **(self.options or {}),
+            **options,
         }
-        unknown = set(given) - set(Settings().flat())
-        require(not unknown, f"There is no option {', '.join(sorted(unknown))}")
         chosen = {name: value for name, value in given.items() if value is not None}
         for axis in chosen.keys() & vars(Grid()):
             chosen[axis] = ",".join(map(str, np.atleast_1d(chosen[axis])))
-        return Settings.of(Fitting, chosen)
+        return settings_of("fit", chosen)[0]
 
-    def _run(self, study: Study) -> Fit:
-        settings, running = study.settings, study.settings.running
-        plan = fitting.fit(study, settings.goal)  # type: ignore[arg-type]
-        if running.out:
-            with session_for("fit", study) as session:
-                return session.run(study, plan, write_report)[0]
-        if running.address or self.n_jobs not in (None, 1):
-            return run_on_ray(plan, study.problem, running)
-        return run_here(plan, study.problem, "cuda" if running.device == "cuda" else "cpu")
+    def _run(self, study: Study) -> Answer:
+        if not study.settings.running.out:
+            return carry_out(study)
+        with open_run(study.settings, manifest_of(study)) as folder:
+            answer = folder.answer() or carry_out(study, folder)
+            ensure_report(answer.result, folder.path)
+        return answer
 
     def _columns(self, X: Any, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):

@@ -1,18 +1,22 @@
 """The settings of a study. Each field is a command-line option, and a Python one by that name."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, Self
 
 from mlpfit.errors import InputError
+from mlpfit.models.data.options import Dialect, Roles
 from mlpfit.models.options import Splitting, Training
 from mlpfit.models.training.trainers.catalogue import MOMENTUM, RATE
 from mlpfit.options import flag, option, pick, require
-from mlpfit.searchers.catalogue import LEVELS, STRATEGIES
+from mlpfit.searchers.catalogue import LEVELS, STRATEGIES, configure
+from mlpfit.searchers.engine import Search, Strategy
 from mlpfit.space import WIDTHS, Topologies
 
 BUDGET = 40
 WIDEST = 500
+LARGEST_WHOLE_GRID = 10_000
 SEARCHERS = ", ".join(STRATEGIES)
 
 
@@ -42,9 +46,9 @@ class Fitting:
     single: bool = option(False, "deliver the best single network instead of a committee")
     start: str | None = option(None, "train this saved model further; no search", metavar="MODEL")
 
-    def searcher_settings(self) -> dict[str, str]:
+    def strategies(self) -> dict[str, Strategy]:
         require(all("=" in pair for pair in self.set), "--set takes NAME=VALUE")
-        return dict(pair.split("=", 1) for pair in self.set)
+        return {self.searcher: configure(self.searcher, dict(p.split("=", 1) for p in self.set))}
 
 
 @dataclass(frozen=True)
@@ -65,9 +69,9 @@ class Comparing:
         require(0 <= self.tolerance < 1e6, "--tolerance must be a share of 0 or more")
         require(self.replay or not self.table, "--table needs --replay")
 
-    @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(",".join(self.searcher).replace(" ", "").split(",")))
+    def strategies(self) -> dict[str, Strategy]:
+        names = ",".join(self.searcher).replace(" ", "").split(",")
+        return {name: configure(name, {}) for name in names}
 
 
 @dataclass(frozen=True)
@@ -81,8 +85,15 @@ class Calibrating:
     budget: int = option(BUDGET, "the most topologies in one run")
 
     def __post_init__(self) -> None:
+        require(self.searcher in LEVELS, f"These searchers can be calibrated: {', '.join(LEVELS)}")
         require(1 <= self.repeats <= 1000, "--repeats must be between 1 and 1000")
         require(1 <= self.seeds <= 1000, "--seeds must be between 1 and 1000")
+
+    def strategies(self) -> dict[str, Strategy]:
+        return {self.searcher: configure(self.searcher, {})}
+
+
+TASKS = {"fit": Fitting, "compare": Comparing, "calibrate": Calibrating}
 
 
 @dataclass(frozen=True)
@@ -91,11 +102,11 @@ class Running:
 
     seed: int = option(0, "decides the splits, the initial weights and the search")
     time_limit: float | None = option(None, "end the search after this long", metavar="SECONDS")
-    jobs: int | None = option(None, "the most trials at once (default: one for each core)")
+    jobs: int | None = option(None, "trials at once on Ray; 1 needs no Ray (default: every core)")
     device: Literal["auto", "cpu", "cuda"] = option("auto", "auto uses any GPUs that Ray has")
     address: str | None = option(None, "a running Ray cluster, or auto (default: start Ray here)")
     out: str | None = option(None, "the run folder (default: a new one in runs/)", metavar="DIR")
-    resume: bool = option(False, "go on with the run in that folder")
+    resume: bool = option(False, "go on with the run in that folder, with the options it had")
 
     def __post_init__(self) -> None:
         require(0 <= self.seed < 2**32, "--seed must be between 0 and 4294967295")
@@ -107,34 +118,46 @@ class Running:
 class Settings:
     """All the settings of one study."""
 
-    goal: Fitting | Comparing | Calibrating = field(default_factory=Fitting)
+    task: Fitting | Comparing | Calibrating = field(default_factory=Fitting)
+    dialect: Dialect = field(default_factory=Dialect)
+    roles: Roles = field(default_factory=Roles)
     grid: Grid = field(default_factory=Grid)
     splitting: Splitting = field(default_factory=Splitting)
     training: Training = field(default_factory=Training)
     running: Running = field(default_factory=Running)
 
     def __post_init__(self) -> None:
-        require(self.goal.budget is None or self.goal.budget >= 1, "--budget must be at least 1")
+        budget, space = self.task.budget, self.grid.space()
+        require(budget is None or budget >= 1, "--budget must be at least 1")
+        if isinstance(self.task, Comparing):
+            fits = budget or space.size <= LARGEST_WHOLE_GRID
+            require(fits, f"{space.size:,} topologies need a --budget")
         uses_rate = self.grid.rate is not None or self.grid.momentum is not None
         require(
             not uses_rate or self.training.trainer == "momentum",
             "--rate and --momentum need --trainer momentum",
         )
-        self.grid.space()
+        for strategy in self.task.strategies().values():
+            Search(strategy, space, budget=1)  # one that cannot search this grid says so now
 
     @classmethod
-    def of(cls, goal: type, given: Mapping[str, Any]) -> Self:
+    def of(cls, command: str, given: Mapping[str, Any]) -> Self:
         """From options by name; those not given take the searcher's preset, or the default."""
+        kinds = TASKS[command], Dialect, Roles, Grid, Splitting, Training, Running
+        unknown = set(given) - {option.name for kind in kinds for option in fields(kind)}
+        require(not unknown, f"There is no option {', '.join(sorted(unknown))}")
         chosen = {**_preset(given), **given}
-        return cls(*(pick(kind, chosen) for kind in (goal, Grid, Splitting, Training, Running)))
+        return cls(*(pick(kind, chosen) for kind in kinds))
 
     @property
-    def searchers(self) -> list[str]:
-        return self.goal.names if isinstance(self.goal, Comparing) else [self.goal.searcher]
+    def command(self) -> str:
+        return next(name for name, kind in TASKS.items() if isinstance(self.task, kind))
 
-    def flat(self) -> dict[str, Any]:
-        groups = (asdict(getattr(self, group.name)) for group in fields(self))
-        return {name: value for group in groups for name, value in group.items()}
+    def stored(self) -> dict[str, Any]:
+        """The options that a run folder remembers: all but where and how long it runs."""
+        groups = self.task, self.dialect, self.roles, self.grid, self.splitting, self.training
+        options = {name: value for group in groups for name, value in asdict(group).items()}
+        return json.loads(json.dumps(options | {"seed": self.running.seed}))
 
 
 def _preset(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
-from mlpfit.orchestration.store import SETTINGS
+from mlpfit.orchestration.tracking.store import SETTINGS
 
 # Tests use MLflow themselves too. It must not call home, nor write to the developer's own server.
 os.environ.update(SETTINGS)
@@ -29,7 +29,7 @@ def public_data():
 @pytest.fixture(scope="module")
 def ray_session():
     """A private local Ray with two slots."""
-    from mlpfit.orchestration.ray_session import ray_session
+    from mlpfit.orchestration.execution.ray_session import ray_session
 
     with ray_session(cpus=2):
         yield

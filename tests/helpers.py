@@ -17,10 +17,12 @@ import pytest
 from mlpfit.models.data.frames import as_columns
 from mlpfit.models.data.table import Table
 from mlpfit.models.training.problem import Job
-from mlpfit.orchestration import fitting
-from mlpfit.orchestration.options import Fitting, Settings
-from mlpfit.orchestration.plan import run_here
-from mlpfit.orchestration.study import Study
+from mlpfit.orchestration.execution.executor import LocalExecutor
+from mlpfit.orchestration.options import Settings
+from mlpfit.orchestration.records.journal import Journal
+from mlpfit.orchestration.session import STUDIES
+from mlpfit.orchestration.studies.study import Study
+from mlpfit.orchestration.studies.trials import Trials
 from mlpfit.space import Candidate
 
 MLPFIT = [sys.executable, "-P", "-m", "mlpfit"]
@@ -32,14 +34,36 @@ def table_of(frame: pd.DataFrame, targets=1, **roles):
     return Table("lab", typed.iloc[:, :-targets], typed.iloc[:, -targets:], **roles)
 
 
-def study_of(data, goal=Fitting, model=None, **options):
+def study_of(data, command="fit", **options):
     table = data if isinstance(data, Table) else table_of(data)
-    return Study(table, Settings.of(goal, options), model)
+    return Study.of(table, Settings.of(command, options))
+
+
+class Done:
+    """A study that has been carried out, in this process unless an executor is given."""
+
+    def __init__(self, study, executor=None, watch=None):
+        self.study, self.journal = study, Journal()
+        executor = executor or LocalExecutor(study.problem)
+        trials = Trials(executor, self.journal, study.settings.running.time_limit, watch)
+        self.answer = STUDIES[study.settings.command](study, trials)
+        self.result, self.model = self.answer.result, self.answer.model
+        self.single, self.summary = self.answer.single, self.result.summary
+        if fit := self.result.fit:
+            self.record, self.notes, self.test_scores = fit, fit.notes, fit.test
+            self.trials = [trials.used[trial.candidate] for trial in fit.trials]
+            self.best = trials.used[fit.best]
+            self.test_inputs = study.table.inputs.iloc[study.split.held]
 
 
 def fit_of(data, **options):
-    study = study_of(data, **SMALL | options)
-    return run_here(fitting.fit(study, study.settings.goal), study.problem)
+    return Done(study_of(data, **SMALL | options))
+
+
+def saved(model, folder):
+    path = folder / "saved.json"
+    path.write_text(model.model_dump_json())
+    return str(path)
 
 
 def job(l1, l2=0, **settings):

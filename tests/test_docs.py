@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from types import ModuleType
 
@@ -16,7 +17,7 @@ from mlpfit.cli.parser import STUDIES
 from mlpfit.models.training.trainers import momentum
 from mlpfit.models.training.trainers.catalogue import TRAINERS, Trainer
 from mlpfit.orchestration import session
-from mlpfit.orchestration.plan import run_here
+from mlpfit.orchestration.execution.executor import LocalExecutor
 from mlpfit.searchers import tabu
 from mlpfit.searchers.catalogue import STRATEGIES, Method
 
@@ -27,7 +28,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def commands_in(page):
     text = page.read_text().replace("\\\n", "")
     lines = re.findall(r"^ *mlpfit (.*)$", text, re.MULTILINE)
-    commands = ("inspect", "predict", "export", *STUDIES)
+    commands = ("inspect", "predict", "export", "report", *STUDIES)
     return [shlex.split(line, comments=True) for line in lines if line.split()[0] in commands]
 
 
@@ -39,8 +40,11 @@ def python_blocks(name):
 def reader(lab, tmp_path, monkeypatch):
     """A folder with the files that the pages take for granted."""
     monkeypatch.chdir(tmp_path)
-    # Ray gives the same results, as other tests show, but takes ten seconds to start.
-    monkeypatch.setattr(session, "run_on_ray", lambda plan, problem, *_: run_here(plan, problem))
+    # Other tests are about Ray and MLflow, which take seconds to start.
+    monkeypatch.setattr(
+        session, "executor_for", lambda problem, _: nullcontext(LocalExecutor(problem))
+    )
+    monkeypatch.setattr(session, "tracked", nullcontext)
     rows = lab.rename(columns={"water": "cement"})
     for name in ("lab.xlsx", "measurements.xlsx"):
         rows.to_excel(name, index=False)
@@ -54,7 +58,7 @@ def reader(lab, tmp_path, monkeypatch):
 )
 def test_commands_run(page, reader):
     for command, *arguments in commands_in(page):
-        if command in STUDIES and "--replay" not in arguments:
+        if command in STUDIES and not {"--replay", "--resume"} & set(arguments):
             grid = [] if "--l1" in arguments else flags(l1="1:4", l2="0:2")
             arguments += [*grid, "--steps", "2"]  # only to save time
         assert run([command, *arguments]) == 0, arguments

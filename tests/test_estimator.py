@@ -84,7 +84,7 @@ def test_on_ray_it_gives_the_same_model_and_tracks_it(lab, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     X, y = lab.drop(columns="strength"), lab["strength"]
     here = TopologySearchRegressor(**SMALL).fit(X, y)
-    on_ray = TopologySearchRegressor(**SMALL, out="run").fit(X, y)
+    on_ray = TopologySearchRegressor(**SMALL, n_jobs=2, out="run").fit(X, y)
     np.testing.assert_array_equal(on_ray.predict(X), here.predict(X))
     assert (tmp_path / "run/report.html").exists()
     assert (tmp_path / "mlruns/mlflow.db").exists()

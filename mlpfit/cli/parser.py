@@ -2,23 +2,24 @@
 
 from argparse import SUPPRESS, ArgumentParser
 from dataclasses import Field, fields
-from importlib.metadata import version
 from types import NoneType, UnionType
 from typing import Any, Literal, NoReturn, Union, get_args, get_origin
 
+import mlpfit
 from mlpfit.errors import InputError
 from mlpfit.models.data.options import Dialect, Roles
 from mlpfit.models.options import COVERAGE, COVERAGES, Splitting, Training
 from mlpfit.options import flag
-from mlpfit.orchestration.options import Calibrating, Comparing, Fitting, Grid, Running
+from mlpfit.orchestration.options import TASKS, Grid, Running
 
 READING = {"the file": Dialect, "its columns": Roles}
 STUDY = {"the grid": Grid, "splits": Splitting, "training": Training, "running": Running}
 STUDIES = {
-    "fit": (Fitting, "search, train, test and report"),
-    "compare": (Comparing, "searchers side by side over many seeds"),
-    "calibrate": (Calibrating, "Taguchi calibration of a searcher's settings"),
+    "fit": "search, train, test and report",
+    "compare": "searchers side by side over many seeds",
+    "calibrate": "Taguchi calibration of a searcher's settings",
 }
+USUAL = "target ignore group out searcher budget l1 l2 test_size seed jobs resume"
 DATA = "a CSV, text, Excel or Parquet file, or example:NAME such as example:diabetes"
 MODEL = "a model.json, or its run folder"
 
@@ -30,29 +31,33 @@ class Parser(ArgumentParser):
 
 def build_parser() -> Parser:
     parser = Parser(prog="mlpfit", description="Find a small neural network for your table.")
-    parser.add_argument("--version", action="version", version=version("mlpfit"))
+    parser.add_argument("--version", action="version", version=mlpfit.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, module: str, help: str, groups: dict[str, type]) -> Parser:
+    def command(name: str, handler: str, help: str, groups: dict[str, type]) -> Parser:
         sub = commands.add_parser(name, help=help, description=help, argument_default=SUPPRESS)
-        sub.set_defaults(handler=f"mlpfit.cli.{module}:{name}")
-        for title, kind in groups.items():
-            group = sub.add_argument_group(title)
-            for field in fields(kind):
-                group.add_argument(flag(field.name), **_argument(field))
+        sub.set_defaults(handler=f"mlpfit.cli.{handler}")
+        _add_options(sub, groups, first=USUAL.split() if name in STUDIES else [])
         return sub
 
-    reporting = [command("inspect", "tables", "show how a file is read", READING)]
-    for name, (goal, help) in STUDIES.items():
-        reporting.append(command(name, "studies", help, {name: goal, **READING, **STUDY}))
-        reporting[-1].add_argument("--settings", metavar="FILE", help="options stored as JSON")
-    for sub in reporting:
-        sub.add_argument("data", metavar="DATA", help=DATA)
+    inspect = command("inspect", "tables:inspect", "show how a file is read", READING)
+    inspect.add_argument("data", metavar="DATA", help=DATA)
+    inspect.usage = "%(prog)s DATA [options]"
+    reporting = [inspect]
+    for name, help in STUDIES.items():
+        study = command(name, "studies:study", help, {name: TASKS[name], **READING, **STUDY})
+        study.set_defaults(command=name)
+        study.add_argument("data", metavar="DATA", help=DATA, nargs="?")
+        study.add_argument("--settings", metavar="FILE", help="options stored as JSON")
+        study.usage = inspect.usage
+        reporting.append(study)
+    report = command("report", "studies:report", "show a run's result, and draw its report", {})
+    report.add_argument("run", metavar="RUN", help="the run folder")
+    for sub in (*reporting, report):
         sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
-        sub.usage = "%(prog)s DATA [options]"
 
     predict = command(
-        "predict", "tables", "add a model's predictions to rows", {"the file": Dialect}
+        "predict", "tables:predict", "add a model's predictions to rows", {"the file": Dialect}
     )
     predict.add_argument("model", metavar="MODEL", help=MODEL)
     predict.add_argument("data", metavar="DATA", help=DATA)
@@ -61,15 +66,25 @@ def build_parser() -> Parser:
         "--coverage", type=int, help=f"the interval's percent, of {COVERAGES} (default: {COVERAGE})"
     )
 
-    export = command("export", "tables", "write a model for use without mlpfit", {})
+    export = command("export", "tables:export", "write a model for use without mlpfit", {})
     export.add_argument("model", metavar="MODEL", help=MODEL)
     export.add_argument(
         "--out", required=True, metavar="FILE.{xlsx,py,m,onnx}", help="its suffix picks the format"
     )
 
-    ui = command("ui", "ui", "serve the MLflow UI on this folder's runs", {})
+    ui = command("ui", "ui:ui", "serve the MLflow UI on this folder's runs", {})
     ui.add_argument("--port", type=int, default=5000, help="(default: %(default)s)")
     return parser
+
+
+def _add_options(parser: Parser, groups: dict[str, type], first: list[str]) -> None:
+    """An option for each field of each group, after those that most people need."""
+    options = {field.name: field for kind in groups.values() for field in fields(kind)}
+    titled = {title: [field.name for field in fields(kind)] for title, kind in groups.items()}
+    for title, names in ({"the usual options": first} | titled).items():
+        group = parser.add_argument_group(title)
+        for field in filter(None, (options.pop(name, None) for name in names)):
+            group.add_argument(flag(field.name), **_argument(field))
 
 
 def _argument(field: Field) -> dict[str, Any]:

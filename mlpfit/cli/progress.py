@@ -10,18 +10,19 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from mlpfit.cli.terminal import say
 from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.options import Fitting
-from mlpfit.orchestration.study import Study
+from mlpfit.orchestration.studies.study import Study
+from mlpfit.orchestration.studies.trials import Watcher
 
 
 @contextmanager
-def progress_bar(study: Study) -> Iterator[None]:
-    table, goal = study.table, study.settings.goal
+def progress_bar(study: Study) -> Iterator[Watcher]:
+    table, task = study.table, study.settings.task
     size = f"{table.name}: {len(table.inputs):,} rows, {table.inputs.shape[1]} inputs."
     say(" ".join([size, *table.notes]))
     if table.left_out:
         say(f"Left out: {'; '.join(f'{name} ({why})' for name, why in table.left_out.items())}.")
 
-    total = min(goal.budget, study.space.size) if isinstance(goal, Fitting) else study.space.size
+    total = min(task.budget, study.space.size) if isinstance(task, Fitting) else study.space.size
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
     progress = Progress(
         *columns,
@@ -30,17 +31,16 @@ def progress_bar(study: Study) -> Iterator[None]:
         refresh_per_second=4,
         redirect_stdout=False,
     )
-    task, best = progress.add_task("starting", total=total), math.inf
+    bar, best = progress.add_task("starting", total=total), math.inf
 
     def advance(trial: Trial) -> None:
         nonlocal best
         if trial.outcome.loss < best:
             best = trial.outcome.loss
             text = f"best {trial.candidate}, {study.problem.loss_label} {best:.4g}"
-            progress.update(task, description=text)
-        progress.advance(task)
+            progress.update(bar, description=text)
+        progress.advance(bar)
 
-    study.watchers.append(advance)
     with progress:
-        yield
-        progress.update(task, total=len(study.used))  # a search may need less than its budget
+        yield advance
+        progress.update(bar, total=progress.tasks[0].completed)  # a search may end early

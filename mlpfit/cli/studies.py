@@ -1,92 +1,87 @@
-"""The commands that run a study."""
+"""The commands that run a study, and the one that shows it again."""
 
-import hashlib
 import json
-from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mlpfit.cli.progress import progress_bar
-from mlpfit.cli.terminal import print_json, say, show_result
+from mlpfit.cli.terminal import print_json, show_result
 from mlpfit.errors import InputError
-from mlpfit.models.data.options import Dialect, Roles
 from mlpfit.models.data.reader import read_table
 from mlpfit.models.fitted.model import load_model
-from mlpfit.options import pick, require
-from mlpfit.orchestration import calibration, comparison, fitting
-from mlpfit.orchestration.folder import Manifest
-from mlpfit.orchestration.options import Calibrating, Comparing, Fitting, Settings
-from mlpfit.orchestration.plan import Plan
-from mlpfit.orchestration.result import Result
-from mlpfit.orchestration.scores import read_scores
-from mlpfit.orchestration.session import Session, open_session, session_for
-from mlpfit.orchestration.start import roles_for
-from mlpfit.orchestration.study import Study
-from mlpfit.report import write_report
+from mlpfit.options import require
+from mlpfit.orchestration.options import Comparing, Fitting, Settings
+from mlpfit.orchestration.records.folder import RunFolder
+from mlpfit.orchestration.records.result import Result
+from mlpfit.orchestration.session import (
+    carry_out,
+    manifest_of,
+    manifest_of_replay,
+    open_run,
+    settings_of,
+)
+from mlpfit.orchestration.studies.compare import replay
+from mlpfit.orchestration.studies.score_tables import read_scores
+from mlpfit.orchestration.studies.start import roles_for
+from mlpfit.orchestration.studies.study import Study
+from mlpfit.report import ensure_report, write_report
+
+EXAMPLE = "example:"
 
 
-def fit(given: dict[str, Any]) -> None:
-    _study("fit", Fitting, fitting.fit, _with_stored(given, Fitting))
-
-
-def calibrate(given: dict[str, Any]) -> None:
-    _study("calibrate", Calibrating, calibration.calibrate, _with_stored(given, Calibrating))
-
-
-def compare(given: dict[str, Any]) -> None:
-    given = _with_stored(given, Comparing)
-    if not given.get("replay"):
-        _study("compare", Comparing, comparison.compare, given)
+def study(given: dict[str, Any]) -> None:
+    """Run `fit`, `compare` or `calibrate`."""
+    command, data, as_json = given.pop("command"), given.pop("data", ""), given.pop("json", False)
+    name = Path(data.removeprefix(EXAMPLE)).stem
+    settings, resumed = settings_of(command, _stored_in(given.pop("settings", None)) | given, name)
+    data = data or (resumed.source if resumed else "")
+    require(data, f"Name the data: mlpfit {command} DATA")
+    task = settings.task
+    if isinstance(task, Comparing) and task.replay:
+        _replay(Path(data), settings, task, as_json)
         return
-    goal, running = pick(Comparing, given), Settings.of(Comparing, given).running
-    surfaces = read_scores(given["data"], pick(Dialect, given), goal.table)
-    result = comparison.replay(surfaces, goal, running.seed)
-    path, options = Path(given["data"]), asdict(goal) | asdict(running)
-    data_hash = hashlib.sha256(path.read_bytes()).hexdigest()
-    wanted = Manifest.of("compare", path.stem, data_hash, "", options)
-    with open_session(wanted, running, goal.budget) as session:
-        summary = session.finish(result, write_report)
-    _show(result, summary, session, given)
+    if isinstance(task, Fitting) and task.start:
+        settings = replace(settings, roles=roles_for(load_model(task.start), settings.roles))
+    study = Study.of(read_table(data, settings.dialect, settings.roles), settings)
+    source = data if data.startswith(EXAMPLE) else str(Path(data).resolve())
+    with open_run(settings, manifest_of(study, source)) as folder:
+        if not (answer := folder.answer()):
+            with progress_bar(study) as watch:
+                answer = carry_out(study, folder, watch)
+        _show(folder, answer.result, as_json)
 
 
-def _study(
-    command: str, goal: type, planner: Callable[[Study, Any], Plan[Result]], given: dict[str, Any]
-) -> None:
-    settings, dialect, roles = Settings.of(goal, given), pick(Dialect, given), pick(Roles, given)
-    start = load_model(given["start"]) if given.get("start") else None
-    roles = roles_for(start, roles) if start else roles
-    study = Study(read_table(given["data"], dialect, roles), settings, start)
-    plan = planner(study, settings.goal)
-    with (
-        session_for(command, study, **asdict(dialect), **asdict(roles)) as session,
-        progress_bar(study),
-    ):
-        result, summary = session.run(study, plan, write_report)
-    _show(result, summary, session, given)
+def report(given: dict[str, Any]) -> None:
+    folder = RunFolder(Path(given["run"]))
+    result = folder.result()
+    if not result:
+        raise InputError(f"{folder.path} has no result yet: finish the run with --resume.")
+    if result.finished:  # an earlier release's report shows more than its record holds
+        write_report(result, folder.path)
+    _show(folder, result, given.get("json", False))
 
 
-def _show(result: Result, summary: dict[str, Any], session: Session, given: dict[str, Any]) -> None:
-    if given.get("json"):
-        print_json(summary)
+def _replay(scores: Path, settings: Settings, task: Comparing, as_json: bool) -> None:
+    surfaces = read_scores(str(scores), settings.dialect, task.table)
+    answer = replay(surfaces, task, settings.running.seed)
+    with open_run(settings, manifest_of_replay(settings, scores)) as folder:
+        folder.save(answer)
+        _show(folder, answer.result, as_json)
+
+
+def _show(folder: RunFolder, result: Result, as_json: bool) -> None:
+    ensure_report(result, folder.path)
+    if as_json:
+        print_json(folder.summary(result))
     else:
-        saved = (
-            Path(summary[key]).name for key in ("model", "settings", "report") if key in summary
-        )
-        show_result(result, [session.folder / name for name in saved])
-    if fault := session.tracker.fault:
-        reason = str(fault).strip().partition("\n")[0][:200]
-        say(f"MLflow is behind ({reason}). Run the same command with --resume to catch up.")
+        paths = folder.paths(result)
+        show_result(result, [paths[key] for key in ("model", "settings", "report") if key in paths])
 
 
-def _with_stored(given: dict[str, Any], goal: type) -> dict[str, Any]:
-    """The options of the --settings file, overridden by those on the command line."""
-    if not (path := given.get("settings")):
-        return given
+def _stored_in(path: str | None) -> dict[str, Any]:
+    """The options of a --settings file."""
     try:
-        stored = dict(json.loads(Path(path).read_bytes()))
+        return dict(json.loads(Path(path).read_bytes())) if path else {}
     except (OSError, TypeError, ValueError) as error:
         raise InputError(f"Cannot read the settings in {path}: {error}.") from None
-    known = {*Settings(goal()).flat(), *asdict(Dialect()), *asdict(Roles())}
-    require(known >= set(stored), f"{path} has unknown options: {', '.join(set(stored) - known)}")
-    return stored | given

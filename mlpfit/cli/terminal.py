@@ -15,7 +15,7 @@ from mlpfit.models.data.table import Table
 from mlpfit.storage import json_of
 
 if TYPE_CHECKING:
-    from mlpfit.orchestration.result import Result
+    from mlpfit.orchestration.records.result import Result
 
 
 def say(message: str) -> None:
@@ -24,6 +24,7 @@ def say(message: str) -> None:
 
 def print_json(content: object) -> None:
     sys.stdout.buffer.write(json_of(content, indent=None))
+    sys.stdout.flush()
 
 
 def show_table(table: Table) -> None:
@@ -66,7 +67,7 @@ def _describe(column: pd.Series) -> str:
     if column.dtype != "category":
         return f"{column.min():.6g} to {column.max():.6g}, mean {column.mean():.6g}"
     levels = list(column.cat.categories)
-    return f"{len(levels)} levels: {', '.join(levels[:6])}{', ...' * (len(levels) > 6)}"
+    return f"{len(levels)} levels: {', '.join(levels[:6])}{', ...' if levels[6:] else ''}"
 
 
 def _plain(value: object) -> str:

@@ -11,7 +11,7 @@ from urllib.request import urlopen
 
 from mlpfit.errors import InputError
 from mlpfit.options import require
-from mlpfit.orchestration.store import Store
+from mlpfit.orchestration.tracking.store import Store
 
 PAGE = "/#/experiments"  # the front page is about other things
 

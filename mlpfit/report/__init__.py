@@ -1,16 +1,20 @@
 """Self-contained HTML reports, with each figure and its numbers saved beside them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from mlpfit.orchestration.records.folder import REPORT
+from mlpfit.orchestration.records.result import Result
 from mlpfit.storage import write
 
-if TYPE_CHECKING:
-    from mlpfit.orchestration.result import Result
+
+def ensure_report(result: Result, folder: Path) -> None:
+    """Write the report unless it is there. Saving a new result removes the old one's."""
+    if not (folder / REPORT).exists():
+        write_report(result, folder)
 
 
-def write_report(result: "Result", folder: Path) -> list[Path]:
-    """Write report.html and figures/ into the folder, and return the files."""
+def write_report(result: Result, folder: Path) -> list[Path]:
+    """Write figures/ and then report.html into the folder, and return the files."""
     from mlpfit.report.page import files_of  # it loads matplotlib
 
     files = {folder / name: content for name, content in files_of(result).items()}

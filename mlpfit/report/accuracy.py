@@ -3,23 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from mlpfit.models import metrics
 from mlpfit.models.options import COVERAGE
+from mlpfit.orchestration.records.result import HeldOut
 from mlpfit.report.drawing import BLUE, GREY, INK, MOST_TARGETS, WIDTH, Exhibit, panels, short
-from mlpfit.report.evidence import HeldOut
 
 MOST_COUNTED, MOST_NAMED = 15, 40  # classes in a confusion matrix
 
 
-def predicted_against_actual(held: HeldOut) -> Exhibit:
-    numbers, model = _numbers(held), held.fit.model
-    caption = f"For {held.described(len(held.sample()))}; the diagonal is a perfect prediction."
-    # The interval was sized on the out-of-fold errors, so only test rows can judge it.
-    if has_interval := held.is_test and COVERAGE in model.margins:
-        lower, upper = model.interval(held.predicted)
-        numbers["lower"], numbers["upper"] = (b[held.sample()].ravel("F") for b in (lower, upper))
-        covered = ((lower <= held.truth) & (held.truth <= upper)).mean(axis=0)
-        shares = " and ".join(f"{share:.1%}" for share in covered[:MOST_TARGETS])
+def predicted_against_actual(held: HeldOut, names: list[str]) -> Exhibit:
+    numbers = _numbers(held, names)
+    caption = f"For {held.described()}; the diagonal is a perfect prediction."
+    if held.bounds is not None:
+        numbers["lower"], numbers["upper"] = (bound.ravel("F") for bound in held.bounds)
+        shares = " and ".join(f"{share:.1%}" for share in held.covered[:MOST_TARGETS])
         caption += f" The band is the {COVERAGE}% interval, which holds {shares} of all test rows."
     targets = _by_target(numbers)
     columns, height, width = {1: (1, 3.3, 4.35), 2: (2, 2.7, WIDTH)}.get(
@@ -27,7 +23,7 @@ def predicted_against_actual(held: HeldOut) -> Exhibit:
     )
     figure, grid = panels(len(targets), columns, height, width=width)
     for axes, (name, rows) in zip(grid, targets, strict=True):
-        if has_interval:
+        if held.bounds is not None:
             band = rows.sort_values("predicted")
             axes.fill_betweenx(band.predicted, band.lower, band.upper, alpha=0.13, lw=0)
         axes.plot(rows.actual, rows.predicted, **_dots(len(rows)))
@@ -39,8 +35,8 @@ def predicted_against_actual(held: HeldOut) -> Exhibit:
     return Exhibit("predicted", "Predicted against actual", caption, figure, numbers)
 
 
-def residuals(held: HeldOut) -> Exhibit:
-    numbers = _numbers(held).assign(residual=lambda rows: rows.actual - rows.predicted)
+def residuals(held: HeldOut, names: list[str]) -> Exhibit:
+    numbers = _numbers(held, names).assign(residual=lambda rows: rows.actual - rows.predicted)
     targets = _by_target(numbers)
     figure, grid = panels(2 * len(targets), 2, 2 if len(targets) == 1 else 1.3)
     for scatter, histogram, (name, rows) in zip(grid[::2], grid[1::2], targets, strict=True):
@@ -52,15 +48,14 @@ def residuals(held: HeldOut) -> Exhibit:
         histogram.axvline(0, color=INK, lw=0.7)
         histogram.set(xlabel="residual", ylabel="rows")
     caption = (
-        f"Actual minus predicted, for {held.described(len(held.sample()))}. A curve would show a "
+        f"Actual minus predicted, for {held.described()}. A curve would show a "
         "pattern that the model missed, and a funnel an error that is not constant."
     )
     return Exhibit("residuals", "Residuals", caption, figure, numbers)
 
 
-def confusion(held: HeldOut) -> Exhibit:
-    classes = held.fit.model.classes
-    counts = metrics.confusion(held.truth, held.predicted)
+def confusion(held: HeldOut, classes: list[str]) -> Exhibit:
+    counts = np.array(held.confusion)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     names = [short(name, 18) for name in classes]
     side, margin = min(1.4 + 0.3 * len(classes), 5), 0.55 + 0.075 * max(map(len, names))
@@ -77,19 +72,16 @@ def confusion(held: HeldOut) -> Exhibit:
     pairs = pd.MultiIndex.from_product([classes, classes], names=["actual", "predicted"])
     numbers = pd.DataFrame({"rows": counts.ravel()}, pairs).reset_index()
     caption = (
-        f"The actual class and the likeliest one, for {held.described(len(held.rows))}. "
+        f"The actual class and the likeliest one, for {held.described(held.count)}. "
         "The shade is the share of the actual class."
     )
     return Exhibit("confusion", "Confusion matrix", caption, figure, numbers)
 
 
-def _numbers(held: HeldOut) -> pd.DataFrame:
-    sample, truth = held.sample(), held.truth
+def _numbers(held: HeldOut, names: list[str]) -> pd.DataFrame:
     return pd.concat(
-        pd.DataFrame({"target": target, "row": held.rows[sample] + 1}).assign(
-            actual=truth[sample, at], predicted=held.predicted[sample, at]
-        )
-        for at, target in enumerate(held.fit.study.table.targets)
+        pd.DataFrame({"target": name, "row": held.rows, "actual": actual, "predicted": predicted})
+        for name, actual, predicted in zip(names, held.actual.T, held.predicted.T, strict=True)
     ).reset_index(drop=True)
 
 

@@ -5,7 +5,8 @@ from base64 import b64encode
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mlpfit.orchestration.result import Result
+from mlpfit.orchestration.records.folder import REPORT
+from mlpfit.orchestration.records.result import Result
 from mlpfit.report.contents import page_of
 from mlpfit.report.drawing import Exhibit, house_style
 
@@ -27,8 +28,8 @@ def files_of(result: Result) -> dict[str, bytes]:
     environment.tests["table"] = lambda part: isinstance(part, pd.DataFrame)
     embedded = {name: b64encode(image).decode() for name, image in images.items()}
     html = environment.get_template("page.html.jinja").render(page=page, images=embedded)
-    files = {"report.html": html.encode()}
+    files = {}
     for exhibit in exhibits:
         files[f"figures/{exhibit.name}.png"] = images[exhibit.name]
         files[f"figures/{exhibit.name}.csv"] = exhibit.csv()
-    return files
+    return files | {REPORT: html.encode()}

@@ -3,9 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mlpfit.orchestration.answer import Fit
-from mlpfit.orchestration.calibration import Calibration
-from mlpfit.orchestration.comparison import Comparison
+from mlpfit.orchestration.records.result import Calibration, Comparison, Fit, Race
 from mlpfit.report.drawing import BLUE, GREY, INK, ORANGE, Exhibit, legend, panels
 
 TRAINED = "topologies trained"
@@ -13,7 +11,7 @@ TRAINED = "topologies trained"
 
 def progress(fit: Fit, loss: str) -> Exhibit:
     numbers = pd.DataFrame(
-        {"trained": at, **trial.candidate, "loss": trial.outcome.loss}
+        {"trained": at, **trial.candidate, "loss": trial.loss}
         for at, trial in enumerate(fit.trials, 1)
     )
     numbers["best_so_far"] = numbers.loss.cummin()
@@ -21,7 +19,7 @@ def progress(fit: Fit, loss: str) -> Exhibit:
     search.plot(numbers.trained, numbers.loss, "o", color=GREY, ms=3, label="each topology")
     search.step(numbers.trained, numbers.best_so_far, where="post", label="best so far")
     search.set(xlabel=TRAINED, ylabel=loss)
-    curve = fit.best.curve
+    curve = fit.evidence.curve
     steps = pd.DataFrame({"step": range(1, len(curve) + 1), "training_error": curve})
     training.plot(steps.step, curve, ".-", color=ORANGE, ms=2, label="the best topology's training")
     training.set(xlabel="training step", ylabel="training error, scaled")
@@ -30,20 +28,21 @@ def progress(fit: Fit, loss: str) -> Exhibit:
     legend(figure, [*search.lines, *training.lines])
     caption = (
         f"Left: the {loss} of each topology, in the order of the search. Right: the training error "
-        f"of {fit.best.candidate} after each step, as a mean over its networks."
+        f"of {fit.best} after each step, as a mean over its networks."
     )
     numbers = pd.concat([numbers.convert_dtypes(), steps.convert_dtypes()])
     return Exhibit("convergence", "Convergence", caption, figure, numbers)
 
 
-def race(comparison: Comparison) -> Exhibit:
-    standings, tolerance = comparison.standings, 100 * comparison.goal.tolerance
-    length = max(len(run.excess) for standing in standings.values() for run in standing.runs)
+def race(comparison: Comparison, evidence: Race) -> Exhibit:
+    courses, tolerance = evidence.courses, 100 * comparison.tolerance
+    length = max(course.excess.shape[1] for course in courses.values())
     trained, numbers = np.arange(1, length + 1), []
-    figure, (excess, share) = panels(2, 2, 2.6, top=0.35 + 0.17 * (len(standings) // 5))
-    for name, standing in standings.items():
-        low, median, high = 100 * standing.band(length=length)
-        converged = 100 * (standing.evaluations[:, None] <= trained).mean(axis=0)
+    figure, (excess, share) = panels(2, 2, 2.6, top=0.35 + 0.17 * (len(courses) // 5))
+    for name, course in courses.items():
+        rest = length - course.excess.shape[1]
+        low, median, high = 100 * np.pad(course.excess, [(0, 0), (0, rest)], "edge")
+        converged = 100 * (np.array(course.evaluations)[:, None] <= trained).mean(axis=0)
         [line] = excess.step(trained, median, where="post", label=name)
         excess.fill_between(
             trained, low, high, step="post", color=line.get_color(), alpha=0.15, lw=0

@@ -5,10 +5,7 @@ import math
 import pandas as pd
 
 from mlpfit.models.metrics import LABELS
-from mlpfit.orchestration.answer import Fit
-from mlpfit.orchestration.calibration import Calibration
-from mlpfit.orchestration.comparison import Comparison
-from mlpfit.orchestration.result import Result
+from mlpfit.orchestration.records.result import Calibration, Comparison, Fit, Result
 
 Parts = list[str | pd.DataFrame]
 WIDEST_CONFUSION = 8  # classes; the report draws the matrix for any number
@@ -21,68 +18,79 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def summarise(result: Result) -> Parts:
-    if isinstance(result, Fit):
-        return _of_fit(result)
-    return _of_comparison(result) if isinstance(result, Comparison) else _of_calibration(result)
+    if result.calibration:
+        return _of_calibration(result.calibration)
+    parts = _of_comparison(result.comparison) if result.comparison else []
+    return parts + (_of_fit(result.fit, result.loss) if result.fit else [])
 
 
-def _of_fit(fit: Fit) -> Parts:
-    problem, best, networks = fit.study.problem, fit.best, len(fit.model.networks)
-    rows = "validation" if problem.validates else "training"
-    topologies = ", ".join(str(member.candidate) for member in fit.members)
+def verdict_of(calibration: Calibration) -> str:
+    gain = calibration.chosen.signal_to_noise - calibration.default.signal_to_noise
+    real = calibration.more_than_chance
+    chance = "more than chance" if real else "which may be chance"
+    advice = "Use the chosen levels." if real and gain > 0 else "The defaults will do."
+    return (
+        f"On {len(calibration.chosen.losses)} fresh seeds the chosen levels' S/N ratio is "
+        f"{abs(gain):.3f} dB {'above' if gain >= 0 else 'below'} the defaults', {chance} "
+        f"(p = {calibration.p:.2g}). {advice}"
+    )
+
+
+def _of_fit(fit: Fit, loss: str) -> Parts:
+    networks, topologies = fit.evidence.networks, ", ".join(map(str, fit.committee))
     model = f"a committee of {networks} networks ({topologies})"
     if networks == 1:
         model = "the single network"
     choice = f"best of {len(fit.trials)} topologies" if len(fit.trials) > 1 else "topology"
-    opening = "The saved networks were trained further. " if problem.start else ""
+    opening = "The saved networks were trained further. " if fit.evidence.trained_further else ""
     parts: Parts = [
-        f"{opening}The {choice} is {best.candidate}, with {rows} "
-        f"{problem.loss_label} {number(best.outcome.loss)}. The model is {model}."
+        f"{opening}The {choice} is {fit.best}, with {loss} {number(fit.trial(fit.best).loss)}. "
+        f"The model is {model}."
     ]
-    for at, target in enumerate(problem.targets if fit.test_scores else ()):
-        heading = f"{target}, on {len(fit.test_inputs):,} test rows"
+    for at, target in enumerate(fit.targets if fit.test else ()):
+        heading = f"{target}, on {fit.rows['test']:,} test rows"
         parts.append(
             pd.DataFrame(
                 {heading: name} | {LABELS[metric]: number(v[at]) for metric, v in scores.items()}
-                for name, scores in fit.test_scores.items()
+                for name, scores in fit.test.items()
             )
         )
-    if 0 < len(fit.model.classes) <= WIDEST_CONFUSION and fit.test_scores:
-        confusion = pd.DataFrame(fit.confusion, fit.model.classes, fit.model.classes)
+    if fit.confusion and len(fit.confusion) <= WIDEST_CONFUSION:
+        confusion = pd.DataFrame(fit.confusion, fit.classes, fit.classes)
         parts.append(confusion.reset_index(names="actual \\ predicted"))
     return [*parts, *fit.notes]
 
 
 def _of_comparison(comparison: Comparison) -> Parts:
-    goal, rows = comparison.goal, []
-    for name, standing in comparison.standings.items():
-        summary = standing.summary()
+    rows = []
+    for name, standing in comparison.searchers.items():
         low, high = (_count(end) for end in standing.interval)
         rows.append(
             {
                 "searcher": name,
-                "median topologies": _count(summary["median_evaluations"]),
+                "median topologies": _count(standing.median_evaluations),
                 "95% interval": f"{low} to {high}",
-                "success": f"{summary['success_rate']:.0%}",
-                "moves": _count(summary["median_moves"]),
+                "success": f"{standing.success_rate:.0%}",
+                "moves": _count(standing.median_moves),
             }
         )
-    tables = f" on each of {len(comparison.surfaces)} tables" * (len(comparison.surfaces) > 1)
+    count = len(comparison.evidence.tables) if comparison.evidence else 1
+    tables = f" on each of {count} tables" if count > 1 else ""
     parts: Parts = [
-        f"Topologies trained until the loss was within {goal.tolerance * 100:g}% of the best, "
-        f"over {goal.seeds} seeds{tables}:",
+        f"Topologies trained until the loss was within {100 * comparison.tolerance:g}% of the "
+        f"best, over {comparison.seeds} seeds{tables}:",
         pd.DataFrame(rows),
     ]
     if comparison.cut_short:
         parts = ["The time limit left the searchers unfinished: --resume completes the comparison."]
     for real, opening in ((True, "Faster by more than chance"), (False, "Not told apart")):
         pairs = [
-            f"{pair['faster']} {'than' if real else 'and'} {pair['slower']} (p = {pair['p']:.2g})"
+            f"{pair.faster} {'than' if real else 'and'} {pair.slower} (p = {pair.p:.2g})"
             for pair in comparison.differences
-            if pair["more_than_chance"] == real
+            if pair.more_than_chance == real
         ]
         parts += [f"{opening}: {', '.join(pairs)}."] if pairs else []
-    return parts + (summarise(comparison.fit) if comparison.fit else [])
+    return parts
 
 
 def _of_calibration(calibration: Calibration) -> Parts:
@@ -91,7 +99,7 @@ def _of_calibration(calibration: Calibration) -> Parts:
     chosen = chosen or "the defaults, as every run found the same loss (try a smaller --budget),"
     anova = pd.DataFrame(
         {
-            "source": row.source + " (pooled)" * row.pooled,
+            "source": f"{row.source} (pooled)" if row.pooled else row.source,
             "S/N by level, dB": "  ".join(
                 f"{level}: {mean:.3f}" for level, mean in zip(e.levels, e.means, strict=True)
             )
@@ -105,12 +113,9 @@ def _of_calibration(calibration: Calibration) -> Parts:
         }
         for row in [*analysis.anova, analysis.error]
     )
-    goal = calibration.goal
-    return [
-        f"{goal.array} with {goal.repeats} repeats chooses {chosen} for {goal.searcher}.",
-        anova,
-        calibration.verdict,
-    ]
+    array, repeats = f"L{len(calibration.runs)}", len(calibration.runs[0].losses)
+    choice = f"{array} with {repeats} repeats chooses {chosen} for {calibration.searcher}."
+    return [choice, anova, verdict_of(calibration)]
 
 
 def _count(value: float) -> str:

@@ -14,11 +14,10 @@ from matplotlib.image import AxesImage
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from mlpfit.orchestration.answer import Fit
-from mlpfit.orchestration.comparison import Comparison, Surface
+from mlpfit.orchestration.records.result import Fit, Race, Result, Tried
+from mlpfit.orchestration.studies.convergence import Surface
 from mlpfit.report.drawing import INK, ORANGE, ROUND, Exhibit, legend, panels
-from mlpfit.searchers.engine import Search
-from mlpfit.space import Candidate
+from mlpfit.space import Candidate, Outcome, Space
 
 MARKS: dict[str, dict[str, Any]] = {
     "start": {"marker": "s", "ms": 8, "mfc": "white", "mec": INK, "mew": 1},
@@ -29,16 +28,16 @@ MARKS: dict[str, dict[str, Any]] = {
 }
 
 
-def surface_of_fit(fit: Fit, loss: str, with_path: bool) -> Exhibit:
-    outcomes = {trial.candidate: trial.outcome for trial in fit.trials}
-    surface = Surface("", fit.study.space, outcomes)
-    ties, path = [trial.candidate for trial in fit.ties], _path(fit.search) if with_path else []
+def surface_of_fit(result: Result, fit: Fit) -> Exhibit:
+    surface, loss = _surface(result, fit.trials), result.loss
+    ties, search = fit.evidence.ties, fit.evidence.search
+    path, local = (search.path, search.local) if search else ([], False)
     height = min(0.8 + 0.3 * len(surface.space.axes["l2"]), 3.3)
     figure, [axes] = panels(1, 1, height, width=5.8, right=1.15)
     _colour_bar(_paint(axes, surface), loss)
-    _trace(axes, surface, path, local=bool(fit.search.path))
-    _mark(axes, surface, [cell for cell in ties if cell != fit.best.candidate], "as good")
-    _mark(axes, surface, [fit.best.candidate], "best")
+    _trace(axes, surface, path, local)
+    _mark(axes, surface, [cell for cell in ties if cell != fit.best], "as good")
+    _mark(axes, surface, [fit.best], "best")
     legend(figure, _keys([axes]))
 
     caption = f"The {loss} by the neurons in each layer; blank cells were not trained. "
@@ -46,31 +45,31 @@ def surface_of_fit(fit: Fit, loss: str, with_path: bool) -> Exhibit:
     if len(ties) > 1:
         caption += "Rings mark the sizes within one standard error of the best. "
     if len(path) > 1:
-        local = "the places where the searcher stood, with its jumps dotted"
-        caption += f"The line joins {local if fit.search.path else 'each new best'}."
+        stood = "the places where the searcher stood, with its jumps dotted"
+        caption += f"The line joins {stood if local else 'each new best'}."
     numbers = _numbers(surface).assign(
-        as_good=[cell in ties for cell in outcomes],
-        best=[cell == fit.best.candidate for cell in outcomes],
+        as_good=[cell in ties for cell in surface.outcomes],
+        best=[cell == fit.best for cell in surface.outcomes],
         path_steps=_steps(surface, path),
     )
     return Exhibit("surface", "Error surface", caption, figure, numbers)
 
 
-def paths_of_searchers(comparison: Comparison, loss: str) -> Exhibit:
-    surface, count = comparison.surfaces[0], len(comparison.standings)
+def paths_of_searchers(result: Result, race: Race) -> Exhibit:
+    surface, count = _surface(result, race.surface), len(race.courses)
     best = min(surface.outcomes, key=surface.outcomes.__getitem__)
     height = min(0.8 + 0.3 * len(surface.space.axes["l2"]), 2.4)
     figure, grid = panels(count, 2, height, left=0.55, right=1.15, top=0.55, between=0.6)
     numbers, images = [], []
-    for axes, (name, standing) in zip(grid, comparison.standings.items(), strict=True):
-        run = standing.runs[0]
-        trained = list(run.search.seen)[: int(min(run.evaluations, len(run.search.seen)))]
-        path = list(takewhile(set(trained).__contains__, _path(run.search)))
-        if (converged := np.isfinite(run.evaluations)) and trained[-1] not in path:
+    for axes, (name, course) in zip(grid, race.courses.items(), strict=True):
+        converged = np.isfinite(course.evaluations[0])
+        trained = course.trained[: int(course.evaluations[0])] if converged else course.trained
+        path = list(takewhile(set(trained).__contains__, course.path))
+        if converged and trained[-1] not in path:
             path.append(trained[-1])  # the move that a local searcher had no need to make
         images.append(_paint(axes, surface))
         _mark(axes, surface, trained, "trained")
-        _trace(axes, surface, path, local=bool(run.search.path))
+        _trace(axes, surface, path, course.local)
         _mark(axes, surface, [best], "best")
         ending = "converged after" if converged else "not converged after"
         axes.set_title(f"{name}: {ending} {len(trained)}", pad=5)
@@ -82,9 +81,9 @@ def paths_of_searchers(comparison: Comparison, loss: str) -> Exhibit:
                 path_steps=_steps(surface, path),
             )
         )
-    _colour_bar(images[:2][-1], loss)
+    _colour_bar(images[:2][-1], result.loss)
     legend(figure, _keys(grid))
-    where = f" on {surface.name}" if len(comparison.surfaces) > 1 else ""
+    where = f" on {race.tables[0]}" if len(race.tables) > 1 else ""
     caption = (
         f"Each searcher's first run{where}, until it converged. Dots are the topologies that it "
         "trained. The line joins the places where a local searcher stood, with its jumps dotted, "
@@ -94,13 +93,9 @@ def paths_of_searchers(comparison: Comparison, loss: str) -> Exhibit:
     return Exhibit("paths", "Search paths", caption, figure, pd.concat(numbers))
 
 
-def _path(search: Search) -> list[Candidate]:
-    """Where a local search stood, or else each new record."""
-    records: list[Candidate] = []
-    for cell, outcome in search.seen.items():
-        if not records or outcome < search.seen[records[-1]]:
-            records.append(cell)
-    return search.path or records
+def _surface(result: Result, trials: Iterable[Tried]) -> Surface:
+    outcomes = {trial.candidate: Outcome(trial.loss, trial.weights) for trial in trials}
+    return Surface(result.table, Space(result.axes), outcomes)
 
 
 def _paint(axes: Axes, surface: Surface) -> AxesImage:

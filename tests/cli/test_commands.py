@@ -51,6 +51,18 @@ def result(done):
     return result_of(done)
 
 
+def without(libraries, *arguments, **where):
+    """The result of a command that must not have loaded any of the libraries."""
+    script = f"""
+import sys
+from mlpfit.cli import run
+assert run(sys.argv[1:]) == 0
+assert not {libraries!r} & set(sys.modules)
+"""
+    command = [sys.executable, "-P", "-c", script, *map(str, arguments)]
+    return result_of(subprocess.run(command, capture_output=True, text=True, **where))
+
+
 def test_fit_on_two_workers_equals_the_study_in_one_process(result, lab):
     here = fit_of(lab)
     assert result["trials"] == here.summary()["trials"]
@@ -128,6 +140,23 @@ assert not {{"ray", "mlflow", "torch", "sklearn"}} & set(sys.modules)
     assert "unseen" in out["warning"][1]
 
 
+def test_report_shows_the_result_again_with_no_ray_and_no_training(result, tmp_path):
+    folder = shutil.copytree(result["folder"], tmp_path / "moved")
+    (folder / "report.html").unlink()
+    shutil.rmtree(folder / "trials")
+    done = without({"ray", "mlflow", "torch", "sklearn"}, "report", folder, "--json", cwd=tmp_path)
+    assert done["test"] == result["test"]
+    assert done["model"] == str(folder / "model.json")
+    assert (folder / "report.html").read_bytes() == Path(result["report"]).read_bytes()
+
+
+def test_help_begins_with_the_dozen_usual_options(capsys):
+    with pytest.raises(SystemExit):
+        run(["fit", "--help"])
+    usual = capsys.readouterr().out.partition("the usual options:")[2].partition("\n\n")[0]
+    assert len(re.findall("^  --", usual, re.MULTILINE)) == 12
+
+
 def test_export_writes_the_file(result, tmp_path):
     for model in ("single", "folder"):  # an earlier export may be replaced
         assert run(["export", result[model], "--out", str(tmp_path / "strength.py")]) == 0
@@ -174,6 +203,8 @@ def test_inspect_says_how_the_file_was_read(lab, lab_csv, capsys):
         ("export MODEL --out taken/notes.xlsx", "overwrite"),
         ("export MODEL --out model.txt", ".onnx"),
         ("ui", "mlflow.db"),
+        ("fit --resume", "Name the data"),
+        ("report taken", "not a run folder"),
     ],
 )
 def test_bad_input_exits_2_with_one_line_and_changes_nothing(
@@ -193,7 +224,7 @@ def test_bad_input_exits_2_with_one_line_and_changes_nothing(
 
 
 def test_compare_ends_with_a_model_and_its_scores_can_be_replayed(lab_csv, tmp_path):
-    grid = flags(l1="1:4", l2="0:2", steps=5, seeds=8, out="live")
+    grid = flags(l1="1:4", l2="0:2", steps=5, seeds=8, out="live", jobs=1)
     live = result_of(mlpfit("compare", lab_csv, *grid, "--json", cwd=tmp_path))
     runs = tracked_runs(store_in(tmp_path))
     assert len(runs["topology"]) == 12
@@ -211,7 +242,12 @@ def test_a_local_run_listens_on_loopback_and_calls_no_outside_host(lab_csv, tmp_
     """Calibration is the command that the other tests leave out; all three start Ray alike."""
     skip_without_namespaces("strace", "ip")
     watch = "ip link set lo up && exec strace -f --seccomp-bpf -o calls -e connect,bind,sendto $@"
-    command = [*MLPFIT, "calibrate", "lab.csv", *flags(l1="1:3", l2="0:1", budget=3, steps=3)]
+    command = [
+        *MLPFIT,
+        "calibrate",
+        "lab.csv",
+        *flags(l1="1:3", l2="0:1", budget=3, steps=3, jobs=2),
+    ]
     shutil.copy(lab_csv, tmp_path / "lab.csv")
     # Nothing but the product's own doing may keep it in: no variables, and an empty home.
     env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
@@ -231,7 +267,7 @@ def test_a_local_run_listens_on_loopback_and_calls_no_outside_host(lab_csv, tmp_
     assert set(addresses) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
-def test_the_wheel_holds_everything_and_runs_on_one_worker(result, home, lab_csv, tmp_path):
+def test_the_wheel_holds_everything_and_runs_without_ray(result, home, lab_csv, tmp_path):
     ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "runs", "mlruns", "__pycache__")
     source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=ignored)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]
@@ -245,6 +281,7 @@ def test_the_wheel_holds_everything_and_runs_on_one_worker(result, home, lab_csv
     assert files_in(tmp_path / "site/mlpfit") == files_in(source / "mlpfit")
     work = shutil.copytree(home, tmp_path / "work", ignore=shutil.ignore_patterns("*runs"))
     env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    again = result_of(mlpfit("fit", lab_csv, *flags(**SMALL, jobs=1), "--json", cwd=work, env=env))
+    again = without({"ray"}, "fit", lab_csv, *flags(**SMALL, jobs=1), "--json", cwd=work, env=env)
+    assert len(tracked_runs(store_in(work))["topology"]) == len(result["trials"])
     assert Path(again["model"]).read_bytes() == Path(result["model"]).read_bytes()
     assert again["trials"] == result["trials"]

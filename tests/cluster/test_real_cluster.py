@@ -198,8 +198,8 @@ def start_pretend_cloud(machine):
 def test_an_autoscaler_starts_the_nodes_that_a_study_asks_for(tmp_path):
     ask_for_gpu = """
 from mlpfit.orchestration.options import Running
-from mlpfit.orchestration.ray_session import ray_session
-from mlpfit.orchestration.slots import Slots
+from mlpfit.orchestration.execution.ray_session import ray_session
+from mlpfit.orchestration.execution.slots import Slots
 with ray_session("auto"):
     print(Slots(Running(device="cuda")).counts())
 """

@@ -9,32 +9,33 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import Done, saved, study_of
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix
 
 from mlpfit.models.data.frames import as_columns
 from mlpfit.models.data.table import Table
-from mlpfit.models.training.scoring import failed
-from mlpfit.orchestration import calibration, comparison, fitting
-from mlpfit.orchestration.options import Calibrating, Comparing, Fitting, Settings
-from mlpfit.orchestration.plan import run_here
-from mlpfit.orchestration.study import Study
-from mlpfit.report import evidence, methods, write_report
+from mlpfit.orchestration.options import Comparing
+from mlpfit.orchestration.records.result import Result
+from mlpfit.orchestration.studies.compare import replay
+from mlpfit.orchestration.studies.convergence import Surface
+from mlpfit.report import write_report
 from mlpfit.report.drawing import short
+from mlpfit.report.summary import verdict_of
 from mlpfit.space import FAILED, Outcome, Topologies
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 SMALL = {"l1": "1:3", "l2": "0:1", "folds": 3, "steps": 15}
-PLANS = {Fitting: fitting.fit, Comparing: comparison.compare, Calibrating: calibration.calibrate}
 
 
 class Page(HTMLParser):
     """A written report, as a browser and a spreadsheet would take it."""
 
-    def __init__(self, result, folder):
+    def __init__(self, done, folder):
         super().__init__()
+        result = Result.model_validate_json(done.result.model_dump_json())  # as a folder has it
         self.folder, self.files = folder, write_report(result, folder)
         self.tags, self.text = [], ""
         self.feed((folder / "report.html").read_text("utf-8"))
@@ -59,9 +60,8 @@ def table_of(rows=400):
     return Table("plane", as_columns(inputs), y.to_frame("y"))
 
 
-def run(table, goal=Fitting, start=None, **options):
-    study = Study(table, Settings.of(goal, SMALL | options), start)
-    return run_here(PLANS[goal](study, study.settings.goal), study.problem)
+def run(table, command="fit", **options):
+    return Done(study_of(table, command, **SMALL | options))
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,7 @@ def test_the_page_is_self_contained_and_embeds_the_saved_figures(page):
 def test_writing_again_gives_the_same_bytes_whatever_the_users_style(fit, page):
     before = [path.read_bytes() for path in page.files]
     with matplotlib.rc_context({"text.usetex": True, "savefig.format": "pdf"}):
-        assert [path.read_bytes() for path in write_report(fit, page.folder)] == before
+        assert [path.read_bytes() for path in write_report(fit.result, page.folder)] == before
         assert matplotlib.rcParams["text.usetex"]
 
 
@@ -104,7 +104,10 @@ def test_the_surface_and_convergence_hold_the_search(fit, page):
     assert surface.loss.tolist() == pytest.approx(losses)
     assert surface[surface.best][["l1", "l2"]].to_dict("records") == [fit.best.candidate]
     assert (surface.as_good == (surface.loss <= min(losses) + fit.best.standard_error)).all()
-    assert surface[surface.path_steps == 1][["l1", "l2"]].to_dict("records") == fit.search.path[:1]
+    assert (
+        surface[surface.path_steps == 1][["l1", "l2"]].to_dict("records")
+        == fit.record.evidence.search.path[:1]
+    )
     best_so_far = page.numbers("convergence").best_so_far.dropna()
     assert best_so_far.tolist() == pytest.approx(np.minimum.accumulate(losses))
 
@@ -163,20 +166,16 @@ def test_with_nothing_held_out_no_accuracy_is_drawn(tmp_path):
 
 
 def test_a_model_trained_further_has_no_search(fit, tmp_path):
-    further = run(table_of(500), start=fit.model, l1="7", validation="none")
+    further = run(table_of(500), start=saved(fit.model, tmp_path), l1="7", validation="none")
     page = Page(further, tmp_path)
     assert "surface" not in page.figures and "saved model's networks" in page.text
 
 
 def test_failed_trials_and_further_axes(tmp_path):
-    fit = run(table_of(60), searcher="grid", l1="0:1", decay="10,50", steps=3)
-    loser = next(
-        trial for trial in fit.trials if trial.candidate not in [m.candidate for m in fit.members]
-    )
-    trials = [failed(loser.job, "it diverged"), *(t for t in fit.trials if t is not loser)]
-    page = Page(replace(fit, trials=trials), tmp_path)
-    assert np.isinf(page.numbers("surface").loss).tolist() == [True] + [False] * 5
-    assert "best loss over decay" in page.text and "it diverged" in page.text
+    options = {"searcher": "grid", "l2": "0", "trainer": "momentum", "steps": 200}
+    page = Page(run(table_of(60), l1="1:2", rate="0.001,50", **options), tmp_path)
+    assert np.isinf(page.numbers("surface").loss).tolist() == [False, True] * 2
+    assert "best loss over rate" in page.text and "training diverged" in page.text
 
 
 def test_classes(tmp_path):
@@ -221,9 +220,9 @@ def test_a_label_is_one_short_line(name, limit):
 
 def test_long_tables_are_sampled():
     fit = run(table_of(5000), l1="1", l2="0", steps=2, test_size=0.5)
-    held = evidence.held_out(fit)
-    assert len(set(held.sample())) == evidence.importance(held).rows == 2000
-    assert held.described(2000) == "a random 2,000 of the 2,500 test rows"
+    evidence = fit.record.evidence
+    assert len(set(evidence.held_out.rows)) == evidence.importance.rows == 2000
+    assert evidence.held_out.described() == "a random 2,000 of the 2,500 test rows"
 
 
 @pytest.mark.parametrize(
@@ -245,16 +244,17 @@ def test_long_tables_are_sampled():
     ],
 )
 def test_methods_follow_the_settings(roles, options, present, absent):
-    text = " ".join(methods.of_fit(run(replace(table_of(60), **roles), budget=1, **options)))
+    result = run(replace(table_of(60), **roles), budget=1, **options).result
+    text = " ".join(result.methods["Methods"])
     assert [words for words in present + absent if words in text] == present
 
 
 def test_a_replay_with_failures_on_two_surfaces(tmp_path):
     space = Topologies(range(1, 5), range(3))
     outcomes = {cell: Outcome(12.0 - at) if at else FAILED for at, cell in enumerate(space)}
-    surfaces = [comparison.Surface(name, space, outcomes) for name in ("<one>", "two")]
+    surfaces = [Surface(name, space, outcomes) for name in ("<one>", "two")]
     goal = Comparing(("grid", "hill"), seeds=3, tolerance=0, replay=True)
-    page = Page(comparison.replay(surfaces, goal, 0), tmp_path)
+    page = Page(replay(surfaces, goal, 0), tmp_path)
     assert page.figures == ["searchers", "paths"] and "on <one>" in page.text
     grid = page.numbers("searchers").query("searcher == 'grid'")
     assert grid.excess_median.tolist() == [np.inf, *range(1000, -1, -100)]
@@ -264,21 +264,22 @@ def test_a_replay_with_failures_on_two_surfaces(tmp_path):
 
 
 def test_a_comparison_ends_with_its_model(tmp_path):
-    result = run(table_of(60), Comparing, searcher=("tabu", "random"), seeds=3, budget=3, steps=3)
+    result = run(table_of(60), "compare", searcher=("tabu", "random"), seeds=3, budget=3, steps=3)
     page = Page(result, tmp_path)
     assert page.figures[:4] == ["searchers", "paths", "surface", "predicted"]
     last = page.numbers("searchers").groupby("searcher").converged.last() / 100
-    rates = {name: s.summary()["success_rate"] for name, s in result.standings.items()}
+    rates = {name: s.success_rate for name, s in result.result.comparison.searchers.items()}
     assert last.to_dict() == pytest.approx(rates)
 
 
 def test_a_calibration_shows_its_main_effects(tmp_path):
-    result = run(table_of(60), Calibrating, budget=2, repeats=2, seeds=3, steps=3)
+    result = run(table_of(60), "calibrate", budget=2, repeats=2, seeds=3, steps=3)
     page = Page(result, tmp_path)
-    runs = pd.DataFrame(row.levels for row in result.rows)
-    ratios = pd.Series([-10 * np.log10(np.mean(np.square(row.losses))) for row in result.rows])
+    result = result.result.calibration
+    runs = pd.DataFrame(row.levels for row in result.runs)
+    ratios = pd.Series([-10 * np.log10(np.mean(np.square(row.losses))) for row in result.runs])
     effects = page.numbers("main_effects")
     assert len(effects) == 9
     for setting, level, mean in effects.itertuples(index=False):
         assert mean == pytest.approx(ratios[runs[setting] == level].mean())
-    assert result.verdict in page.text
+    assert verdict_of(result) in page.text

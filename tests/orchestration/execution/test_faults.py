@@ -28,6 +28,7 @@ from mlpfit import load_model
 from mlpfit.cli import run
 
 OPTIONS = {"searcher": "tabu", "l1": "1:6", "l2": "0:4", "steps": 40, "budget": 12}
+ON_RAY = ["--jobs", "2"]
 WORKERS = ("ray::Worker", "ray::_Inner")  # their process names while idle and training
 
 
@@ -38,7 +39,7 @@ def undisturbed(lab):
 
 @pytest.fixture
 def command(lab_csv):
-    return ["fit", str(lab_csv), *flags(**OPTIONS, out="run", jobs=2), "--json"]
+    return ["fit", str(lab_csv), *flags(**OPTIONS, out="run", jobs=1), "--json"]
 
 
 @contextmanager
@@ -84,8 +85,8 @@ def test_a_killed_driver_resumes_without_repeating_anything(command, tmp_path, u
         lambda: any(line["refit"] for line in journal_of(folder)),
         lambda: (folder / "model.json").exists(),
     ]
-    for moment in moments:
-        with started([*command, "--resume"], tmp_path) as driver:
+    for moment, where in zip(moments, (ON_RAY, [], []), strict=True):
+        with started([*command, *where, "--resume"], tmp_path) as driver:
             wait_until(moment)
             family = family_of(driver)
             driver.kill()
@@ -101,8 +102,8 @@ def test_a_killed_driver_resumes_without_repeating_anything(command, tmp_path, u
     assert_tracked(store_in(tmp_path), undisturbed)
 
 
-def test_ctrl_c_then_a_small_budget_then_a_larger_one(command, tmp_path, undisturbed):
-    with started([*command, "--budget", "30"], tmp_path) as driver:
+def test_ctrl_c_then_a_resume_with_one_budget_and_a_smaller_one(command, tmp_path, undisturbed):
+    with started([*command, *ON_RAY, "--budget", "30"], tmp_path) as driver:
         wait_until(lambda: journal_of(tmp_path / "run"))
         family = family_of(driver)
         os.killpg(driver.pid, signal.SIGINT)  # as a terminal sends it
@@ -112,16 +113,26 @@ def test_ctrl_c_then_a_small_budget_then_a_larger_one(command, tmp_path, undistu
     assert "--resume" in stopped.stderr.splitlines()[-1]
     assert "Traceback" not in stopped.stderr
 
-    small = result_of(mlpfit(*command, "--resume", "--budget", 5, cwd=tmp_path))
-    assert small["trials"] == undisturbed.summary()["trials"][:5]
-    assert_same(result_of(mlpfit(*command, "--resume", cwd=tmp_path)), undisturbed)
+    resume = ["fit", *flags(out="run", jobs=1), "--resume", "--json"]  # the folder knows the rest
+    assert_same(result_of(mlpfit(*resume, "--budget", 12, cwd=tmp_path)), undisturbed)
     assert_tracked(store_in(tmp_path), undisturbed)
+
+    small = result_of(mlpfit(*resume, "--budget", 5, cwd=tmp_path))
+    assert small["trials"] == undisturbed.summary()["trials"][:5]
+    runs = tracked_runs(store_in(tmp_path))
+    [study], [searcher] = runs["study"], runs["searcher"]
+    assert study.data.metrics["test_rmse"] == small["test"]["committee"]["rmse"][0]
+    assert searcher.data.metrics["best_so_far"] == min(t["loss"] for t in small["trials"])
+    assert result_of(mlpfit(*resume, cwd=tmp_path)) == small
 
 
 def test_two_studies_share_a_new_store_and_one_loses_its_workers(
     command, tmp_path, undisturbed, monkeypatch, capsys
 ):
-    with started(command, tmp_path) as first, started([*command, "--out", "2"], tmp_path) as second:
+    with (
+        started([*command, *ON_RAY], tmp_path) as first,
+        started([*command, "--out", "2"], tmp_path) as second,
+    ):
         wait_until(lambda: journal_of(tmp_path / "run"))
         workers = [child for child in family_of(first) if child.name().startswith(WORKERS)]
         assert workers

@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import pytest
 import ray
-from helpers import study_of
+from helpers import Done, study_of
 from ray.cluster_utils import Cluster
 
 from mlpfit.errors import MlpfitError
-from mlpfit.orchestration.fitting import fit
-from mlpfit.orchestration.plan import run_here, run_on_ray
-from mlpfit.orchestration.ray_session import private_nodes
+from mlpfit.orchestration.execution.ray_session import private_nodes
+from mlpfit.orchestration.execution.tune import TuneExecutor
 from mlpfit.storage import json_of
 
 GRID = {"l1": "1:6", "l2": "0:5", "steps": 6}
@@ -55,26 +54,25 @@ def join(cluster, **resources):
     return node
 
 
-def on_ray(study):
-    plan = fit(study, study.settings.goal)
-    return run_on_ray(plan, Signed(study.problem), study.settings.running)
+def on_ray(study, problem=None, watch=None):
+    with TuneExecutor(problem or Signed(study.problem), study.settings.running) as executor:
+        return Done(study, executor, watch)
 
 
 def here(lab, **options):
-    study = study_of(lab, **options)
-    return run_here(fit(study, study.settings.goal), study.problem)
+    return Done(study_of(lab, **options))
 
 
-def signatures(study):
-    return [trial.node.split() for trial in study.journal.trials.values()]
+def signatures(done):
+    return [trial.node.split() for trial in done.journal.trials.values()]
 
 
 def test_tabu_keeps_its_actors_and_a_missing_gpu_is_refused(cluster, lab):
     join(cluster, num_cpus=3)
     options = GRID | {"searcher": "tabu", "l1": "1:12", "l2": "0:12", "budget": 60}
-    study = study_of(lab, **options)
-    assert json_of(on_ray(study).summary()) == json_of(here(lab, **options).summary())
-    assert len({pid for _, pid, _, _ in signatures(study)}) <= 3
+    done = on_ray(study_of(lab, **options))
+    assert json_of(done.summary()) == json_of(here(lab, **options).summary())
+    assert len({pid for _, pid, _, _ in signatures(done)}) <= 3
 
     with pytest.raises(MlpfitError, match="no GPU"):
         on_ray(study_of(lab, device="cuda"))
@@ -86,26 +84,27 @@ def test_workers_that_cannot_start_end_the_study_with_their_error(cluster, lab):
             raise ModuleNotFoundError("No module named 'torch'")
 
     join(cluster, num_cpus=1)
-    study = study_of(lab)
+    used = []
     with pytest.raises(MlpfitError, match="No module named 'torch'"):
-        run_on_ray(fit(study, study.settings.goal), Broken(), study.settings.running)
-    assert not study.journal.trials
+        on_ray(study_of(lab), Broken(), used.append)
+    assert not used
 
 
 def test_a_node_dies_and_another_joins_mid_run(cluster, lab):
     join(cluster, num_cpus=0)
     first, later = join(cluster, num_cpus=1), []
     options = GRID | {"searcher": "random", "budget": 20}
-    study = study_of(lab, **options)
+    used = []
 
-    def upheaval(_):
-        if len(study.used) == 3:
+    def upheaval(trial):
+        used.append(trial)
+        if len(used) == 3:
             later.append(join(cluster, num_cpus=1))
             cluster.remove_node(first, allow_graceful=False)
 
-    study.watchers.append(upheaval)
-    assert json_of(on_ray(study).summary()) == json_of(here(lab, **options).summary())
-    assert {node for node, *_ in signatures(study)} == {first.node_id, later[0].node_id}
+    done = on_ray(study_of(lab, **options), watch=upheaval)
+    assert json_of(done.summary()) == json_of(here(lab, **options).summary())
+    assert {node for node, *_ in signatures(done)} == {first.node_id, later[0].node_id}
 
 
 def test_gpu_slots_get_batches_and_each_topology_stays_its_own_trial(cluster, lab):
@@ -123,8 +122,8 @@ def test_gpu_slots_get_batches_and_each_topology_stays_its_own_trial(cluster, la
 def test_a_mixed_cluster_uses_both_kinds_of_slot(cluster, lab):
     join(cluster, num_cpus=1, num_gpus=1)
     join(cluster, num_cpus=1)
-    study = study_of(lab, searcher="grid", budget=36, **GRID)
-    assert len(on_ray(study).trials) == 36
-    sizes = {held: int(size) for *_, held, size in signatures(study)}
+    done = on_ray(study_of(lab, searcher="grid", budget=36, **GRID))
+    assert len(done.trials) == 36
+    sizes = {held: int(size) for *_, held, size in signatures(done)}
     assert sizes["GPU"] >= 32
     assert sizes["CPU"] == 1

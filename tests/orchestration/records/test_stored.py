@@ -2,32 +2,32 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import flags, journal_of
+from helpers import flags, journal_of, store_in, tracked_runs
 
 from mlpfit.cli import run
-from mlpfit.orchestration import session
-from mlpfit.orchestration.folder import VERSION
-from mlpfit.orchestration.plan import run_here
+from mlpfit.orchestration.records.folder import VERSION
 
-every_version = pytest.mark.parametrize("version", range(1, VERSION + 1))
+RESUME = ["--out", "run", "--resume", "--json"]
+SAMPLES = Path(__file__).parents[2] / "samples"
+VERSIONS = sorted(int(sample.parent.name[1:]) for sample in SAMPLES.glob("v*/run"))
+every_version = pytest.mark.parametrize("version", VERSIONS)
 
 
 @pytest.fixture
 def version():
-    return VERSION
+    return VERSIONS[-1]
 
 
 @pytest.fixture
 def stored(version, tmp_path, monkeypatch):
     """The command of that version's sample, in a copy of it."""
-    monkeypatch.chdir(
-        shutil.copytree(Path(__file__).parents[2] / f"samples/v{version}", tmp_path / "sample")
-    )
-    return ["fit", "lab.csv", *flags(l1="1:2", l2=0, folds=2, out="run"), "--json"]
+    monkeypatch.chdir(shutil.copytree(SAMPLES / f"v{version}", tmp_path / "sample"))
+    return ["fit", "lab.csv", *flags(l1="1:2", l2=0, folds=2, out="run", jobs=1), "--json"]
 
 
 @every_version
@@ -35,16 +35,22 @@ def test_a_run_folder_and_model_open_whole(stored, capsys):
     earlier, lines = json.loads(Path("run/result.json").read_text()), journal_of(Path("run"))
     assert run(["predict", "run/model.json", "lab.csv", "--out", "now.csv"]) == 0
     pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("predicted.csv"))
-    assert run([*stored, "--resume"]) == 0
-    assert json.loads(capsys.readouterr().out)["trials"] == earlier["trials"]
+    for command in (["report", "run", "--json"], ["fit", "lab.csv", *RESUME]):
+        assert run(command) == 0
+        now = json.loads(capsys.readouterr().out)
+        assert all(now[key] == earlier[key] for key in ("best", "trials", "test", "notes"))
+    assert "committee" in Path("run/report.html").read_text()
+    assert len(tracked_runs(store_in(Path.cwd()))["topology"]) == 2
     assert journal_of(Path("run")) == lines
     assert json.loads(Path("run/study.json").read_text())["version"] == VERSION
 
 
 @every_version
 def test_a_run_that_stopped_before_its_final_training_goes_on(stored, monkeypatch, capsys):
-    monkeypatch.setattr(session, "run_on_ray", lambda plan, problem, *_: run_here(plan, problem))
+    monkeypatch.setattr("mlpfit.orchestration.session.tracked", nullcontext)
     earlier = json.loads(Path("run/result.json").read_text())
+    for name in ("result", "record", "model", "single"):
+        Path(f"run/{name}.json").unlink(missing_ok=True)
     searched = [json.dumps(line) + "\n" for line in journal_of(Path("run")) if not line["refit"]]
     Path("run/journal.jsonl").write_text("".join(searched))
     assert run([*stored, "--resume"]) == 0

@@ -1,20 +1,19 @@
 """Comparing and calibrating searchers."""
 
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import fit_of, study_of
+from helpers import Done, fit_of, study_of
 from scipy.stats import quantile_test
 
 from mlpfit.errors import InputError
 from mlpfit.models.data.options import Dialect
-from mlpfit.orchestration.calibration import calibrate
-from mlpfit.orchestration.comparison import Standing, Surface, compare, replay
-from mlpfit.orchestration.options import Calibrating, Comparing
-from mlpfit.orchestration.plan import run_here
-from mlpfit.orchestration.scores import read_scores
+from mlpfit.orchestration.execution.executor import LocalExecutor
+from mlpfit.orchestration.options import Comparing
+from mlpfit.orchestration.studies.compare import replay
+from mlpfit.orchestration.studies.convergence import Surface, standing_of
+from mlpfit.orchestration.studies.score_tables import read_scores
 from mlpfit.space import Outcome, Topologies
 
 GRID = {"l1": "1:4", "l2": "0:3", "steps": 5}
@@ -26,27 +25,27 @@ def bowl():
     return [Surface("bowl", space, losses)]
 
 
-def standing_of(evaluations):
-    return Standing([SimpleNamespace(evaluations=count, moves=count) for count in evaluations])
+def replayed(surfaces, *searchers, **options):
+    return replay(surfaces, Comparing(searchers, **options), seed=0).result.comparison
 
 
 def test_grid_and_random_search_need_what_counting_says():
-    comparison = replay(bowl(), Comparing(("grid", "random"), seeds=150, tolerance=0), seed=0)
-    assert set(comparison.standings["grid"].evaluations) == {12 * 21 + 8}
-    low, high = comparison.standings["random"].interval
+    comparison = replayed(bowl(), "grid", "random", seeds=150, tolerance=0)
+    assert set(comparison.evidence.courses["grid"].evaluations) == {12 * 21 + 8}
+    low, high = comparison.searchers["random"].interval
     assert low < 420 / 2 < high
 
 
 def test_runs_that_never_converge_are_failures():
-    comparison = replay(bowl(), Comparing(("random",), seeds=100, budget=105), seed=0)
+    comparison = replayed(bowl(), "random", seeds=100, budget=105)
     summary = comparison.summary()["searchers"]["random"]
     assert summary["success_rate"] == pytest.approx(105 / 420, abs=0.1)
     assert summary["median_evaluations"] == math.inf
 
 
 def test_a_real_difference_is_told_from_chance():
-    comparison = replay(bowl(), Comparing(("random", "hill", "tabu")), seed=0)
-    real = {(d["faster"], d["slower"]) for d in comparison.differences if d["more_than_chance"]}
+    comparison = replayed(bowl(), "random", "hill", "tabu")
+    real = {(d.faster, d.slower) for d in comparison.differences if d.more_than_chance}
     assert real == {("hill", "random"), ("tabu", "random")}  # in a bowl, the two walk alike
 
 
@@ -54,40 +53,42 @@ def test_a_real_difference_is_told_from_chance():
 def test_the_interval_of_the_median_matches_scipy(count):
     values = np.random.default_rng(count).random(count)
     expected = quantile_test(values).confidence_interval(0.95)
-    assert standing_of(values).interval == (expected.low, expected.high)
+    assert standing_of(values, values).interval == (expected.low, expected.high)
 
 
 @pytest.mark.parametrize("budget", [None, 5])
 def test_all_runs_share_one_journal(lab, budget):
-    study = study_of(lab, Comparing, seeds=4, budget=budget, **GRID)
-    evaluate, trained = study.problem.evaluator("cpu"), []
-    counting = SimpleNamespace(
-        evaluator=lambda _: lambda jobs: trained.extend(jobs) or evaluate(jobs)
-    )
-    comparison = run_here(compare(study, study.settings.goal), counting)
-    assert len(trained) == len(set(trained))
-    assert comparison.fit.best.outcome.loss == comparison.surfaces[0].best
+    class Counting(LocalExecutor):
+        def run(self, needed, likely):
+            trained.extend(finished := super().run(needed, likely))
+            return finished
 
-    alone = fit_of(lab, searcher="tabu", budget=5, **GRID)
-    shared = list(comparison.standings["tabu"].runs[0].search.seen.items())[:5]
-    assert [(trial.candidate, trial.outcome) for trial in alone.trials][: len(shared)] == shared
+    study, trained = study_of(lab, "compare", seeds=4, budget=budget, **GRID), []
+    done = Done(study, Counting(study.problem))
+    race = done.result.comparison.evidence
+    assert len(trained) == len({trial.job for trial in trained})
+    assert done.best.outcome.loss == min(cell.loss for cell in race.surface)
+
+    losses = {cell.candidate: cell.loss for cell in race.surface}
+    shared = [(cell, losses[cell]) for cell in race.courses["tabu"].trained[:5]]
+    alone = fit_of(lab, searcher="tabu", budget=5, **GRID).record.trials
+    assert [(trial.candidate, trial.loss) for trial in alone][: len(shared)] == shared
 
 
 def test_a_comparison_that_ran_out_of_time_gives_a_model_but_no_verdict(lab):
-    study = study_of(lab, Comparing, time_limit=1e-6, **GRID)
-    comparison = run_here(compare(study, study.settings.goal), study.problem)
-    assert comparison.cut_short
-    assert not comparison.differences
-    assert comparison.fit.model.networks
+    done = Done(study_of(lab, "compare", time_limit=1e-6, **GRID))
+    assert done.result.comparison.cut_short
+    assert not done.result.comparison.differences
+    assert done.model.networks
 
 
 def test_tabu_needs_at_most_six_tenths_of_hill_climbing_s_evaluations(public_data):
     ratios = []
     for surface in read_scores(public_data / "scores/tables.csv", Dialect()):
         fourth = sorted(surface.outcomes.values())[3].loss
-        goal = Comparing(("tabu", "hill"), tolerance=fourth / surface.best - 1 + 1e-9)
-        tabu, hill = replay([surface], goal, seed=0).standings.values()
-        ratios.append(np.median(tabu.evaluations) / np.median(hill.evaluations))
+        tolerance = fourth / surface.best - 1 + 1e-9
+        tabu, hill = replayed([surface], "tabu", "hill", tolerance=tolerance).searchers.values()
+        ratios.append(tabu.median_evaluations / hill.median_evaluations)
     assert np.exp(np.mean(np.log(ratios))) <= 0.6
 
 
@@ -107,18 +108,18 @@ def test_a_score_table_with_gaps_or_repeats_is_refused(tmp_path, rows, cause):
 
 @pytest.mark.parametrize(("array", "rows"), [("L9", 9), ("L18", 18)])
 def test_calibration_chooses_levels_that_fit_accepts(lab, array, rows):
-    study = study_of(lab, Calibrating, searcher="annealing", array=array, budget=5, **GRID)
-    calibration = run_here(calibrate(study, study.settings.goal), study.problem)
-    assert [len(row.losses) for row in calibration.rows] == [3] * rows
+    done = Done(study_of(lab, "calibrate", searcher="annealing", array=array, budget=5, **GRID))
+    calibration = done.result.calibration
+    assert [len(row.losses) for row in calibration.runs] == [3] * rows
     for factor, level in calibration.chosen.levels.items():
         means = {
             option: np.mean([
                 -10 * np.log10(np.mean(np.square(row.losses)))
-                for row in calibration.rows
+                for row in calibration.runs
                 if row.levels[factor] == option
             ])
             for option in calibration.analysis.effects[factor].levels
         }  # fmt: skip
         assert means[level] == pytest.approx(max(means.values()))
     assert len(calibration.default.losses) == len(calibration.chosen.losses) == 10
-    assert len(fit_of(lab, **calibration.fit_options).trials) == 6
+    assert len(fit_of(lab, **done.answer.settings).trials) == 6

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import fit_of, job, study_of, table_of
+from helpers import fit_of, job, saved, study_of, table_of
 
 from mlpfit import load_model
 from mlpfit.errors import InputError, MlpfitError
@@ -104,7 +104,7 @@ def test_several_targets_are_scored_each_in_its_own_units(lab):
 def test_every_searcher_delivers_a_model(lab, searcher):
     fit = fit_of(lab, searcher=searcher, budget=4, steps=8, l2="0:1")
     assert len({trial.candidate for trial in fit.trials}) == len(fit.trials) <= 4
-    assert fit.test_scores[fit.delivered]["r2"][0] > 0.7
+    assert fit.test_scores[fit.record.delivered]["r2"][0] > 0.7
 
 
 def test_snrf_stops_growing_when_only_noise_is_left():
@@ -120,9 +120,9 @@ def test_the_smallest_tie_and_the_edge_are_named():
     x = np.linspace(-1, 1, 200)
     noise = np.random.default_rng(0).normal(0, 0.05, 200)
     easy = fit_of(pd.DataFrame({"x": x, "y": np.tanh(2 * x) + noise}), l1="1:6", l2="0")
-    assert easy.ties[0].candidate["l1"] == 1
+    assert easy.record.smallest_as_good["l1"] == 1
     hard = fit_of(pd.DataFrame({"x": x, "y": np.sin(7 * x) + noise}), l1="1:3", l2="0")
-    assert hard.edges == ["l1"]
+    assert hard.record.on_edge == ["l1"]
     assert any("edge" in note for note in hard.notes)
 
 
@@ -168,27 +168,28 @@ def test_classes_get_probabilities_and_a_confusion_matrix(lab):
     answers = fit.model.predict(fit.test_inputs)
     np.testing.assert_allclose(answers.filter(like="probability").sum(axis=1), 1)
     expected = pd.crosstab(grade[answers.index], answers["grade_predicted"])
-    np.testing.assert_array_equal(fit.confusion, expected)
+    np.testing.assert_array_equal(fit.record.confusion, expected)
     assert fit.test_scores["committee"]["accuracy"][0] > 0.85
 
 
-def test_training_goes_on_from_a_saved_model_and_never_tests_on_its_rows(lab):
+def test_training_goes_on_from_a_saved_model_and_never_tests_on_its_rows(lab, tmp_path):
     rough = fit_of(lab[:120], steps=1, budget=3, test_size=0).model
-    further = fit_of(lab, model=rough, start="rough.json", test_size=0.3)
+    further = fit_of(lab, start=saved(rough, tmp_path), test_size=0.3)
     assert further.study.split.held.min() >= 120
     assert [n.sizes for n in further.model.networks] == [n.sizes for n in rough.networks]
-    before = np.sqrt(np.mean((rough.values(further.test_inputs) - further.test_truth) ** 2))
+    truth = lab["strength"][further.test_inputs.index]
+    before = np.sqrt(np.mean((rough.values(further.test_inputs)[:, 0] - truth) ** 2))
     assert further.test_scores["committee"]["rmse"][0] < before / 2
 
 
-def test_a_saved_model_keeps_its_limits_and_widens_its_ranges(lab):
+def test_a_saved_model_keeps_its_limits_and_widens_its_ranges(lab, tmp_path):
     young = lab[lab["age"] < 20]
     rough = fit_of(young, steps=2, budget=1, upper=[99]).model
-    further = fit_of(lab, model=rough, start="rough.json", steps=2, test_size=0).model
+    further = fit_of(lab, start=saved(rough, tmp_path), steps=2, test_size=0).model
     assert further.targets[0].upper == 99
     assert not further.predict(lab)["warning"].str.contains("range").any()
     with pytest.raises(InputError, match="above --upper 99"):
-        study_of(lab.assign(strength=lab["strength"] * 2), model=rough)
+        study_of(lab.assign(strength=lab["strength"] * 2), start=saved(rough, tmp_path))
 
 
 def test_networks_of_early_folds_are_retrained_for_a_drifting_input():
@@ -209,7 +210,7 @@ def test_an_input_that_only_test_rows_have_cannot_disturb_them(lab):
 
 def test_a_score_that_is_undefined_in_some_folds_still_ranks(lab):
     fit = fit_of(lab[:20], metric="r2", folds=18, budget=2, steps=3)
-    assert fit.ties[-1].outcome.loss == fit.best.outcome.loss
+    assert fit.record.evidence.ties[-1] == fit.best.candidate
 
 
 def test_the_time_limit_ends_the_search_and_still_delivers(lab):

@@ -9,8 +9,8 @@ import pandas as pd
 from mlpfit.models.data.options import Dialect
 from mlpfit.models.data.reader import read_rows
 from mlpfit.options import require
-from mlpfit.orchestration.comparison import Surface
 from mlpfit.orchestration.options import Grid
+from mlpfit.orchestration.studies.convergence import Surface
 from mlpfit.space import Outcome, Topologies
 
 

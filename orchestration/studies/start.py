@@ -7,9 +7,10 @@ from mlpfit.models.data.table import Table
 from mlpfit.models.fitted.codings import Category, Number
 from mlpfit.models.fitted.model import Model
 from mlpfit.models.options import Training
-from mlpfit.options import require
+from mlpfit.options import flag, require
 from mlpfit.orchestration.options import Settings
-from mlpfit.space import Candidate, Topologies
+from mlpfit.searchers.engine import Search, Steps, Strategy
+from mlpfit.space import Candidate
 
 
 def roles_for(model: Model, roles: Roles) -> Roles:
@@ -40,16 +41,15 @@ def table_for(model: Model, table: Table) -> Table:
 
 def settings_for(model: Model, settings: Settings) -> Settings:
     given, targets = settings.training, model.numeric_targets
-    require(
-        not (given.lower or given.upper or given.log_target or given.scaling != Training.scaling),
-        "With --start, the saved model decides --lower, --upper, --log-target and --scaling",
-    )
     training = replace(
         given,
         log_target=any(target.log for target in targets),
         lower=tuple(target.lower for target in targets if target.lower is not None),
         upper=tuple(target.upper for target in targets if target.upper is not None),
     )
+    for name in ("lower", "upper", "log_target", "scaling"):
+        allowed = getattr(Training, name), *([] if name == "scaling" else [getattr(training, name)])
+        require(getattr(given, name) in allowed, f"With --start, the model decides {flag(name)}")
     l1, l2 = (",".join(map(str, widths)) for widths in zip(*_widths(model), strict=True))
     return replace(
         settings,
@@ -60,9 +60,14 @@ def settings_for(model: Model, settings: Settings) -> Settings:
     )
 
 
-def cells_of(model: Model, space: Topologies) -> list[Candidate]:
-    first = next(iter(space))
-    return list(dict.fromkeys(Candidate(first, l1=l1, l2=l2) for l1, l2 in _widths(model)))
+def saved_topologies(model: Model) -> Strategy:
+    """In place of a search: the model's own topologies, all at once."""
+
+    def steps(search: Search) -> Steps:
+        first = next(iter(search.space))
+        yield [Candidate(first, l1=l1, l2=l2) for l1, l2 in _widths(model)]
+
+    return steps
 
 
 def _widths(model: Model) -> list[tuple[int, ...]]:

@@ -1,22 +1,13 @@
 """How many trials a Ray cluster can run at once, which changes as nodes come and go."""
 
-import json
 import logging
 import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from typing import Any
-from unittest.mock import patch
 
 import ray
-from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS
-from ray.autoscaler._private.local.config import LOCAL_CLUSTER_NODE_TYPE
-from ray.autoscaler.v2.sdk import get_cluster_status
-from ray.autoscaler.v2.utils import is_autoscaler_v2
-from ray.experimental.internal_kv import _internal_kv_get
-from ray.tune.execution.tune_controller import TuneController
 
 from mlpfit.errors import MlpfitError
+from mlpfit.orchestration.execution.ray_private import can_grow, nodes_are_starting
 from mlpfit.orchestration.options import Running
 
 # A GPU trial takes no CPU, so that CPU trials can never crowd it off its node.
@@ -37,7 +28,7 @@ class Slots:
         node_types = {node["Labels"].get("ray.io/node-group") for node in ray.nodes()} - {None}
         if not self._usable():
             self._wait_for_a_slot(has_autoscaler=bool(node_types))
-        self._grows = self._usable()[-1] if node_types - {LOCAL_CLUSTER_NODE_TYPE} else None
+        self._grows = self._usable()[-1] if can_grow(node_types) else None
 
     def counts(self) -> Mapping[str, int]:
         """The slots for each device, GPUs first."""
@@ -75,35 +66,10 @@ class Slots:
         demand = ray.util.placement_group([{resource: 1}])
         try:
             while not self._usable():
-                if has_autoscaler and _nodes_are_starting():
+                if has_autoscaler and nodes_are_starting():
                     last_sign = min(time.monotonic(), began + STARTING_SECONDS)
                 if time.monotonic() > last_sign + patience:
                     raise refusal
                 time.sleep(REFRESH_SECONDS)
         finally:
             ray.util.remove_placement_group(demand)
-
-
-def keep_starting_actors() -> AbstractContextManager:
-    """Tune hands a free actor to a trial whose own is still starting, and ends that one.
-
-    As trials are shorter than a start, every node but the quickest would start over for ever.
-    """
-    reuse = TuneController._maybe_reuse_cached_actor
-
-    def reuse_unless_placed(tune: Any, trial: Any) -> bool:
-        placed = tune._actor_manager._live_actors_to_ray_actors_resources
-        if tune._trial_to_actor.get(trial) in placed:
-            return trial in tune._resetting_trials
-        return reuse(tune, trial)
-
-    return patch.object(TuneController, "_maybe_reuse_cached_actor", reuse_unless_placed)
-
-
-def _nodes_are_starting() -> bool:
-    if is_autoscaler_v2(fetch_from_server=True):
-        report = vars(get_cluster_status(ray.get_runtime_context().gcs_address))
-    else:
-        status = json.loads(_internal_kv_get(DEBUG_AUTOSCALING_STATUS) or "{}")
-        report = status.get("autoscaler_report") or {}
-    return bool(report.get("pending_launches") or report.get("pending_nodes"))

@@ -1,19 +1,21 @@
 """What was done, in words that a paper can use, from the study's actual settings."""
 
 from collections.abc import Iterator, Sequence
-from importlib.metadata import version
 
 import numpy as np
 
+import mlpfit
+from mlpfit.models.data.table import Table
 from mlpfit.models.options import COVERAGE
-from mlpfit.orchestration.answer import Fit
-from mlpfit.orchestration.calibration import Calibration
-from mlpfit.orchestration.comparison import SIGNIFICANCE, Comparison
-from mlpfit.orchestration.options import Fitting
-from mlpfit.orchestration.study import Study
+from mlpfit.models.training.problem import Trial
+from mlpfit.orchestration.options import Calibrating, Comparing, Fitting
+from mlpfit.orchestration.studies.conclusion import Conclusion
+from mlpfit.orchestration.studies.convergence import SIGNIFICANCE
+from mlpfit.orchestration.studies.study import Study
 from mlpfit.searchers.catalogue import STRATEGIES
 from mlpfit.space import Space
 
+Sections = dict[str, list[str]]  # paragraphs, by their heading
 SCALINGS = {
     "auto": "standardised, after an asinh transform of strongly skewed ones",
     "standard": "standardised",
@@ -24,22 +26,18 @@ SCALINGS = {
 }
 
 
-def of_fit(fit: Fit) -> list[str]:
-    return [*of_study(fit.study), " ".join([*_search(fit), *_delivery(fit)])]
+def of_fit(fit: Conclusion) -> Sections:
+    paragraphs = [*_study(fit.study, fit.tried), " ".join([*_search(fit), *_delivery(fit)])]
+    return {"Methods": paragraphs, "The data": _table(fit.study.table)}
 
 
-def of_study(study: Study) -> list[str]:
-    return [" ".join([*_data(study), *_validation(study)]), " ".join(_training(study))]
-
-
-def of_comparison(comparison: Comparison) -> list[str]:
-    goal, surface = comparison.goal, comparison.surfaces[0]
-    known = "that any run saw" if comparison.fit else "in the stored table of scores"
-    budget = f"at most {goal.budget:,} topologies" if goal.budget else "the whole grid if need be"
-    return [
-        f"Each searcher ran with {counted(goal.seeds, 'seed')} over {_space(surface.space)}, "
+def of_comparison(task: Comparing, space: Space) -> Sections:
+    known = "in the stored table of scores" if task.replay else "that any run saw"
+    budget = f"at most {task.budget:,} topologies" if task.budget else "the whole grid if need be"
+    paragraphs = [
+        f"Each searcher ran with {_counted(task.seeds, 'seed')} over {_space(space)}, "
         f"trying {budget}. A topology has one loss, which all runs share. A run has converged "
-        f"once its best loss is within {100 * goal.tolerance:g}% of the best {known}. Its cost is "
+        f"once its best loss is within {100 * task.tolerance:g}% of the best {known}. Its cost is "
         "the number of distinct topologies that it trained until then, and its moves are the "
         "batches in which it asked for them. A run that never gets there is a failure, and counts "
         "as slower than any success.",
@@ -49,32 +47,42 @@ def of_comparison(comparison: Comparison) -> list[str]:
         f"difference is more than chance at p < {SIGNIFICANCE:g}. The test speaks of the "
         "searchers' luck on these losses, not of other data.",
     ]
+    return {"How they were compared": paragraphs}
 
 
-def of_calibration(calibration: Calibration) -> list[str]:
-    goal = calibration.goal
-    return [
-        f"The settings of {STRATEGIES[goal.searcher].label} were varied over an {goal.array} "
-        f"orthogonal array. Each row ran with {counted(goal.repeats, 'seed')}, and each run "
-        f"trained at most {goal.budget:,} from {_space(calibration.study.space)}. A row's response "
+def of_calibration(study: Study, task: Calibrating, tried: list[Trial]) -> Sections:
+    paragraphs = [
+        f"The settings of {STRATEGIES[task.searcher].label} were varied over an {task.array} "
+        f"orthogonal array. Each row ran with {_counted(task.repeats, 'seed')}, and each run "
+        f"trained at most {task.budget:,} from {_space(study.space)}. A row's response "
         "is the smaller-is-better signal-to-noise ratio, −10 log₁₀ of the mean square of its runs' "
         "best losses. The level with the highest mean ratio was chosen for each setting. In "
         "the analysis of variance, the weakest settings were pooled with the error until it had "
         "half the degrees of freedom. The chosen levels and the defaults then ran on "
-        f"{counted(goal.seeds, 'fresh seed')}, and were compared by Wilcoxon's signed-rank test.",
-        *of_study(calibration.study),
+        f"{_counted(task.seeds, 'fresh seed')}, and were compared by Wilcoxon's signed-rank test.",
+        *_study(study, tried),
     ]
+    return {"Methods": paragraphs, "The data": _table(study.table)}
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def _table(table: Table) -> list[str]:
+    left_out = [f"{name} was left out: {reason}." for name, reason in table.left_out.items()]
+    return [f"Inputs: {', '.join(table.inputs)}.", " ".join([*table.notes, *left_out])]
+
+
+def _study(study: Study, tried: list[Trial]) -> list[str]:
+    return [" ".join([*_data(study), *_validation(study)]), " ".join(_training(study, tried))]
 
 
 def _data(study: Study) -> Iterator[str]:
     table, split, splitting = study.table, study.split, study.settings.splitting
     yield (
-        f"The table has {counted(len(table.inputs), 'row')}. The task was to predict "
-        f"{' and '.join(table.targets)} from {counted(table.inputs.shape[1], 'input')}."
+        f"The table has {_counted(len(table.inputs), 'row')}. The task was to predict "
+        f"{' and '.join(table.targets)} from {_counted(table.inputs.shape[1], 'input')}."
     )
     if not len(split.held):
         yield "No rows were set aside for a test."
@@ -82,7 +90,7 @@ def _data(study: Study) -> Iterator[str]:
         which = {"random": "chosen at random", "first": "the first", "last": "the last"}
         how = "the latest" if table.times is not None else which[splitting.test_split]
         yield (
-            f"Before any training, {counted(len(split.held), 'row')} "
+            f"Before any training, {_counted(len(split.held), 'row')} "
             f"({how if table.is_test is None else 'marked in the data'}) were set aside for the "
             f"test, leaving {len(split.train):,} for training."
         )
@@ -112,7 +120,7 @@ def _validation(study: Study) -> Iterator[str]:
         yield f"The search used {searched:,} of the training rows."
 
 
-def _training(study: Study) -> Iterator[str]:
+def _training(study: Study, tried: list[Trial]) -> Iterator[str]:
     problem, training = study.problem, study.settings.training
     outputs = "softmax" if problem.has_classes else "linear"
     if training.lower or training.upper:
@@ -132,13 +140,13 @@ def _training(study: Study) -> Iterator[str]:
             yield "Empty cells took the median or the commonest category."
         yield "All of this was fitted to each split's training rows alone."
 
-    for trainer in dict.fromkeys(map(problem.trainer, sorted(study.used, key=str))):
+    for trainer in dict.fromkeys(problem.trainer(trial.candidate) for trial in tried):
         decay = "set from the data by MacKay's evidence rule" if trainer.adapts_decay else "off"
         if "decay" in study.space.axes:
             decay = "searched" if "decay" in study.space.free_axes else "fixed"
-        cells = [cell for cell in study.used if problem.trainer(cell) == trainer]
-        share = f" for {len(cells)} of the topologies" * (len(cells) < len(study.used))
-        steps = counted(max(len(study.used[cell].curve) for cell in cells), "step")
+        own = [trial for trial in tried if problem.trainer(trial.candidate) == trainer]
+        share = f" for {len(own)} of the topologies" if len(own) < len(tried) else ""
+        steps = _counted(max(len(trial.curve) for trial in own), "step")
         yield f"Training{share} used {trainer.label}, for up to {steps}, with weight decay {decay}."
     stops = {
         f"the weights changed by less than a share of {training.min_change:g}": training.min_change,
@@ -149,38 +157,39 @@ def _training(study: Study) -> Iterator[str]:
         yield f"It stopped early once {' or '.join(used)}."
     if training.restarts > 1 and not problem.start:
         yield f"Of {training.restarts} random starts, that with the lowest training error was kept."
-    yield f"The work was done with mlpfit {version('mlpfit')} and the seed {study.seed}."
+    yield f"The work was done with mlpfit {mlpfit.__version__} and the seed {study.seed}."
 
 
-def _search(fit: Fit) -> Iterator[str]:
-    goal, space = fit.study.settings.goal, fit.study.space
+def _search(fit: Conclusion) -> Iterator[str]:
+    task, space = fit.study.settings.task, fit.study.space
     if fit.study.problem.start:
         yield "There was no search: the saved model's networks were trained further."
     elif space.size == 1:
         yield f"There was no search: the topology {fit.best.candidate} was given."
     else:
-        yield f"Of {_space(space)}, {len(fit.trials):,} were trained."
-        if isinstance(goal, Fitting):
-            settings = f" ({', '.join(goal.set)})" if goal.set else ""
-            yield f"They were chosen by {STRATEGIES[goal.searcher].label}{settings}."
+        yield f"Of {_space(space)}, {len(fit.tried):,} were trained."
+        if isinstance(task, Fitting):
+            settings = f" ({', '.join(task.set)})" if task.set else ""
+            yield f"They were chosen by {STRATEGIES[task.searcher].label}{settings}."
 
 
-def _delivery(fit: Fit) -> Iterator[str]:
+def _delivery(fit: Conclusion) -> Iterator[str]:
     problem, model = fit.study.problem, fit.model
-    topologies = ", ".join(str(member.candidate) for member in fit.members)
+    topologies = ", ".join(str(member.candidate) for member in fit.committee.members)
     if problem.needs_refit:
         yield f"The networks of {topologies} were then trained further on all training rows."
     if len(model.networks) > 1:
-        trim = f", without the {model.trim} lowest and {model.trim} highest" * bool(model.trim)
+        trim = f", without the {model.trim} lowest and {model.trim} highest" if model.trim else ""
         yield f"The model is the mean answer of {len(model.networks)} networks{trim}."
-    elif len(fit.committee.networks) > 1:
+    elif len(fit.committee.model.networks) > 1:
         yield f"The model is the {fit.best.candidate} network that agrees most with their average."
     if COVERAGE in model.margins:
+        errors = "errors of the logarithm" if problem.training.log_target else "errors"
         yield (
             f"Its {COVERAGE}% interval is conformal: the half-width is that quantile of the "
-            f"absolute errors{' of the logarithm' * problem.training.log_target} in validation."
+            f"absolute {errors} in validation."
         )
-    if baselines := [name for name in fit.test_scores if name not in fit.models]:
+    if baselines := [name for name in fit.scores if name not in fit.models]:
         yield (
             f"It was scored once on the test rows, beside scikit-learn's baselines "
             f"({', '.join(baselines)}), which had the same training rows and were not tuned."

@@ -17,17 +17,16 @@ if TYPE_CHECKING:
 REQUIREMENTS = ("charset-normalizer", "numpy", "pandas", "pyarrow", "pydantic", "threadpoolctl")
 
 
-def log_model(model: Model, client: "MlflowClient", run_id: str) -> None:
+def log_model(model: Path, client: "MlflowClient", run_id: str) -> None:
     """Without a signature, since one of doubles would refuse whole numbers."""
     import mlflow.pyfunc
 
     with TemporaryDirectory() as scratch:
-        source, saved = Path(scratch, "model.json"), Path(scratch, "model")
-        source.write_text(model.model_dump_json(), encoding="utf-8")
+        saved = Path(scratch, "model")
         mlflow.pyfunc.save_model(
             saved,
             loader_module=__name__,
-            data_path=str(source),
+            data_path=str(model),
             code_paths=[str(Path(mlpfit.__file__).parent)],
             pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
         )

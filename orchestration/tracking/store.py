@@ -50,7 +50,9 @@ class Store:
             # Built aside, so that neither a second study nor a crash can meet it half made.
             with FileLock(self._database.with_suffix(".lock")):
                 if not self._database.exists():
-                    draft = self._database.with_suffix(f".{os.getpid()}.part")
+                    draft = self._database.with_suffix(".part")
+                    for leftover in draft.parent.glob(f"{draft.name}*"):
+                        leftover.unlink()
                     MlflowClient(_uri_of(draft))
                     draft.replace(self._database)
         return MlflowClient(self.uri)

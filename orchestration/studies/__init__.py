@@ -1,0 +1,1 @@
+"""The studies: fit, compare and calibrate. They know nothing of Ray, MLflow or the terminal."""

@@ -1,0 +1,138 @@
+"""The numbers behind the figures about a model: held-out predictions, importance, responses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mlpfit.models.fitted.codings import Category, Number
+from mlpfit.models.fitted.model import Model
+from mlpfit.models.metrics import confusion, score, truth_of
+from mlpfit.models.options import COVERAGE
+from mlpfit.models.training.problem import Trial
+from mlpfit.orchestration.records.result import HeldOut, Importance, Response
+from mlpfit.orchestration.studies.committee import fold_models
+from mlpfit.orchestration.studies.study import Study
+
+MOST_ROWS = 2000
+SHUFFLED_ROWS = 30_000  # predictions for all inputs together, which bounds the time taken
+MOST_CELLS = 4_000_000  # of those at once, which bounds the memory
+FEWEST_ROWS, MOST_SHUFFLES = 100, 10
+CURVE_POINTS, MOST_LEVELS = 41, 8
+CURVES = 4  # for each of several targets, and twice as many for a lone one
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """Predictions for rows that the networks which made them were not trained on."""
+
+    study: Study
+    is_test: bool
+    rows: np.ndarray  # in the table
+    predicted: np.ndarray
+    models: list[Model]
+    made_by: np.ndarray  # for each row, which of those
+
+    @property
+    def truth(self) -> np.ndarray:
+        return truth_of(self.study.table.targets)[self.rows]
+
+    def sample(self, count: int) -> np.ndarray:
+        return np.sort(np.random.default_rng(self.study.seed).permutation(len(self.rows))[:count])
+
+    def record(self) -> HeldOut:
+        sample, truth, model = self.sample(MOST_ROWS), self.truth, self.models[0]
+        bounds, covered = None, []
+        # The interval was sized on the out-of-fold errors, so only test rows can judge it.
+        if self.is_test and COVERAGE in model.margins:
+            lower, upper = model.interval(self.predicted)
+            bounds = np.stack([lower[sample], upper[sample]])
+            covered = ((lower <= truth) & (truth <= upper)).mean(axis=0).tolist()
+        return HeldOut(
+            is_test=self.is_test,
+            count=len(self.rows),
+            rows=(self.rows[sample] + 1).tolist(),
+            actual=truth[sample],
+            predicted=self.predicted[sample],
+            bounds=bounds,
+            covered=covered,
+            confusion=confusion(truth, self.predicted).tolist() if model.classes else None,
+        )
+
+
+def unseen(study: Study, model: Model, best: Trial) -> Unseen | None:
+    """The test rows, or else the best topology's validation rows, if there are any."""
+    problem, split = study.problem, study.split
+    if len(split.held):
+        predicted = model.values(study.table.inputs.iloc[split.held])
+        return Unseen(study, True, split.held, predicted, [model], np.zeros_like(split.held))
+    if not problem.validates:
+        return None
+    made_by = np.repeat(range(len(problem.folds)), [len(fold.held) for fold in problem.folds])
+    rows, models = split.train[best.arrays["rows"]], fold_models(problem, best)
+    return Unseen(study, False, rows, best.arrays["predictions"], models, made_by)
+
+
+def importance(held: Unseen) -> Importance:
+    """Permutation importance: the rise in the error when each input in turn is shuffled."""
+    study, columns = held.study, list(held.study.table.inputs)
+    rows_each = max(SHUFFLED_ROWS // len(columns), FEWEST_ROWS)
+    sample = held.sample(min(rows_each, MOST_ROWS))
+    shuffles = min(rows_each // len(sample), MOST_SHUFFLES)
+    rng = np.random.default_rng(study.seed)
+    donors = np.stack([rng.permutation(len(sample)) for _ in range(shuffles)])
+
+    inputs = study.table.inputs.iloc[held.rows[sample]]
+    predicted = np.empty((len(columns), shuffles, *held.predicted[sample].shape))
+    for at, model in enumerate(held.models):
+        own = np.flatnonzero(held.made_by[sample] == at)
+        groups = 1 + len(columns) ** 2 * shuffles * len(own) // MOST_CELLS
+        for group in np.array_split(np.arange(len(columns)), min(groups, len(columns))):
+            answers = model.values(_shuffled(inputs, group, own, donors[:, own]))
+            shape = len(group), shuffles, len(own), answers.shape[1]
+            predicted[np.ix_(group, np.arange(shuffles), own)] = answers.reshape(shape)
+
+    truth, metric = held.truth[sample], study.problem.metrics[0]
+    errors = [[score(truth, answers)[metric] for answers in column] for column in predicted]
+    rises = np.array(errors) - score(truth, held.predicted[sample])[metric]
+    return Importance(metric=metric, rows=len(sample), rises=rises)
+
+
+def responses(study: Study, model: Model, ranking: Importance | None) -> list[list[Response]]:
+    """For each target, the responses to its leading inputs."""
+    targets = range(study.table.targets.shape[1])
+    count = min(CURVES if len(targets) > 1 else 2 * CURVES, len(model.inputs))
+    orders = [ranking.order(target)[:count] if ranking else range(count) for target in targets]
+    wanted = {at for order in orders for at in order}
+    found = {at: _response(model, model.inputs[at], study.problem.inputs) for at in wanted}
+    return [[found[at] for at in order] for order in orders]
+
+
+def _shuffled(
+    inputs: pd.DataFrame, group: np.ndarray, rows: np.ndarray, donors: np.ndarray
+) -> pd.DataFrame:
+    """The rows [input of the group, shuffle, row], with that input taken from their donors."""
+    return pd.DataFrame(
+        {
+            name: column.array[np.where(group[:, None, None] == at, donors, rows).ravel()]
+            for at, (name, column) in enumerate(inputs.items())
+        }
+    )
+
+
+def _response(model: Model, column: Number | Category, training: pd.DataFrame) -> Response:
+    """One input is varied alone, with the others at their median or commonest level."""
+    known = training[column.name]
+    if isinstance(column, Category):
+        common = known.value_counts().reindex(column.levels).nlargest(MOST_LEVELS).index
+        values: list = [level for level in column.levels if level in common]
+        facts: dict = {"levels": len(column.levels)}
+    else:
+        distinct = np.unique(known.dropna())
+        few = 0 < len(distinct) <= MOST_LEVELS
+        values = list(distinct if few else np.linspace(column.low, column.high, CURVE_POINTS))
+        facts = {"deciles": known.quantile(np.linspace(0, 1, 11)).tolist()}
+    rows = pd.DataFrame({other.name: other.fill for other in model.inputs} | {column.name: values})
+    low, high = np.quantile(model.network_values(rows), [0.1, 0.9], axis=0)
+    curves = {"predicted": model.values(rows), "low": low, "high": high}
+    return Response(input=column.name, values=values, **curves, **facts)

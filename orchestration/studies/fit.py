@@ -1,0 +1,31 @@
+"""The main study: search, choose a committee, train it on all the training rows, and score it."""
+
+from mlpfit.orchestration.records.result import Answer
+from mlpfit.orchestration.studies import methods
+from mlpfit.orchestration.studies.committee import likely_finals, members_among, train_committee
+from mlpfit.orchestration.studies.conclusion import Conclusion
+from mlpfit.orchestration.studies.start import saved_topologies
+from mlpfit.orchestration.studies.study import Study
+from mlpfit.orchestration.studies.trials import Trials
+from mlpfit.searchers.engine import Search
+
+
+def fit(study: Study, trials: Trials) -> Answer:
+    problem, task = study.problem, study.settings.task
+    if problem.start:
+        search = Search(saved_topologies(problem.start), study.space)
+    else:
+        [strategy] = task.strategies().values()
+        search = Search(strategy, study.space, study.seed, task.budget)
+    trials.search([search], afterwards=likely_finals(problem, trials))
+
+    tried = [trials.used[candidate] for candidate in search.seen]
+    committee = train_committee(problem, trials, members_among(problem, tried, search.best))
+
+    conclusion = Conclusion(study, tried, committee, search)
+    result = study.result(
+        fit=conclusion.record(),
+        methods=methods.of_fit(conclusion),
+        cut_short=search.stop == "time",
+    )
+    return Answer(result, conclusion.model, committee.single)

@@ -1,0 +1,89 @@
+"""What every study starts from: a table, split once, and the problem that its trials solve."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+
+from mlpfit.models.data.limits import check_limit
+from mlpfit.models.data.splits import Split, make_folds, set_test_aside
+from mlpfit.models.data.table import Table
+from mlpfit.models.fitted.model import load_model
+from mlpfit.models.training.problem import Problem
+from mlpfit.orchestration.options import Settings
+from mlpfit.orchestration.records.result import Result
+from mlpfit.orchestration.studies.start import settings_for, table_for
+from mlpfit.space import Topologies
+
+
+@dataclass(frozen=True)
+class Study:
+    table: Table
+    settings: Settings
+    split: Split  # the training rows and the test rows
+    problem: Problem  # made of the training rows alone
+
+    @classmethod
+    def of(cls, table: Table, settings: Settings) -> Self:
+        """Set the test rows aside and cut the rest into folds, or refuse what cannot work."""
+        start = load_model(path) if (path := getattr(settings.task, "start", None)) else None
+        if start:
+            table, settings = table_for(start, table), settings_for(start, settings)
+        seed, splitting = settings.running.seed, settings.splitting
+        split = set_test_aside(table, splitting, seed, start.rows_seen if start else "")
+        inputs = table.inputs.iloc[split.train].reset_index(drop=True)
+        for name in inputs.select_dtypes("category"):  # a level of test rows alone is unseen
+            inputs[name] = inputs[name].cat.remove_unused_categories()
+        problem = Problem(
+            inputs,
+            table.targets.iloc[split.train].reset_index(drop=True),
+            make_folds(table, split.train, splitting, seed),
+            settings.training,
+            seed,
+            measure_signal="snrf" in settings.task.strategies(),
+            start=start,
+            weights=None if table.weights is None else table.weights[split.train],
+        )
+        check_limit("encoded inputs", problem.coding.widths[0])
+        return cls(table, settings, split, problem)
+
+    @cached_property
+    def space(self) -> Topologies:
+        return self.settings.grid.space()
+
+    @property
+    def seed(self) -> int:
+        return self.settings.running.seed
+
+    def result(self, **parts: Any) -> Result:
+        """The record of this study, with what it found."""
+        rows = "validation" if self.problem.validates else "training"
+        return Result(
+            table=self.table.name,
+            searchers=list(self.settings.task.strategies()),
+            budget=self.settings.task.budget,
+            axes={axis: list(values) for axis, values in self.space.axes.items()},
+            loss=f"{rows} {self.problem.loss_label}",
+            **parts,
+        )
+
+    @property
+    def data_hash(self) -> str:
+        table, start = self.table, self.problem.start
+        roles = {"group": table.groups, "time": table.times, "test": table.is_test}
+        roles |= {} if table.weights is None else {"weight": table.weights}
+        rows = table.inputs, table.targets, pd.DataFrame(roles, index=table.inputs.index)
+        digest = hashlib.sha256(start.model_dump_json().encode() if start else b"")
+        for frame in rows:
+            for name, column in frame.items():
+                is_number = column.dtype.kind in "biuf"
+                cells = column.to_numpy("<f8").tobytes() if is_number else column.to_json().encode()
+                digest.update(str(name).encode() + cells)
+        return digest.hexdigest()
+
+    @property
+    def split_hash(self) -> str:
+        held = [self.split.held, *(fold.held for fold in self.problem.folds)]
+        return hashlib.sha256(str([rows.tolist() for rows in held]).encode()).hexdigest()

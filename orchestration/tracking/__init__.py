@@ -1,0 +1,1 @@
+"""MLflow, kept up to date with a run folder."""
