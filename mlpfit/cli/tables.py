@@ -10,14 +10,18 @@ from pyarrow import csv
 
 from mlpfit.cli.terminal import print_json, say, show_table
 from mlpfit.models.data.options import Dialect, Roles
-from mlpfit.models.data.reader import read_rows, read_table
+from mlpfit.models.data.reader import read_new_rows, read_table
+from mlpfit.models.data.values import matches
 from mlpfit.models.fitted.model import load_model
 from mlpfit.options import pick, require
 from mlpfit.storage import write
 
+# What a spreadsheet would take for a formula. Signed numbers, with or without a unit, it would not.
+FORMULA, SIGNED = r"(?s)[-+=@].+", r"[-+]([\d.,]+([eE][-+]?\d+)?([ %±].*)?|(?i:inf|-+))"
+
 
 def inspect(given: dict[str, Any]) -> None:
-    table = read_table(given["data"], pick(Dialect, given), pick(Roles, given))
+    table = read_table(given["data"], pick(Dialect, given), pick(Roles, given), with_dates=False)
     if not given.get("json"):
         show_table(table)
         return
@@ -41,15 +45,19 @@ def predict(given: dict[str, Any]) -> None:
     if out:
         _check_destination(Path(out), b',"warning"\n')
         require(Path(out).suffix.lower() == ".csv", "--out must end in .csv")
-    text, inputs = read_rows(given["data"], pick(Dialect, given), model.kinds)
-    answers = model.predict(inputs, given.get("coverage"))
+    rows = read_new_rows(given["data"], pick(Dialect, given), model)
+    text, answers = rows.text, model.predict(rows.inputs, given.get("coverage"))
+    for note in rows.notes:
+        say(note)
     # The user's own columns are never replaced, even those of an earlier prediction.
     for name in text.columns.intersection(answers.columns):
         earlier = f"{name}_given"
         while earlier in text:
             earlier += "_"
         text = text.rename(columns={name: earlier})
-    content = _csv_of(pa.Table.from_pandas(pd.concat([text, answers], axis=1)))
+    written = pd.concat([text, answers], axis=1).apply(_kept_as_text)
+    written.columns = _kept_as_text(pd.Series(written.columns))
+    content = _csv_of(pa.Table.from_pandas(written))
     if out:
         write(Path(out), content)
         say(f"Saved {out}.")
@@ -66,6 +74,13 @@ def export(given: dict[str, Any]) -> None:
     _check_destination(out, b"fitted by mlpfit")  # never found in a workbook, where people type
     write(out, export(load_model(given["model"]), out))
     say(f"Saved {out}.")
+
+
+def _kept_as_text(cells: pd.Series) -> pd.Series:
+    """With an apostrophe before any text that a spreadsheet would take for a formula."""
+    if cells.dtype.kind == "f" or not (is_formula := matches(cells, FORMULA)).any():
+        return cells
+    return cells.mask(is_formula & ~matches(cells, SIGNED), "'" + cells)
 
 
 def _csv_of(rows: pa.Table) -> bytes:

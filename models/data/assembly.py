@@ -1,18 +1,16 @@
 """Builds a `Table` from columns of text whose roles are settled, and refuses an unusable one."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
-from mlpfit.errors import InputError
 from mlpfit.models.data.dates import date_ranks, time_ranks
 from mlpfit.models.data.limits import check_enough_rows, check_limit
-from mlpfit.models.data.names import listing, name_key
+from mlpfit.models.data.names import listing
 from mlpfit.models.data.options import Roles
-from mlpfit.models.data.roles import CONSTANT, Choice
+from mlpfit.models.data.roles import CONSTANT
 from mlpfit.models.data.table import Table, group_labels
 from mlpfit.models.data.values import Notation, is_numeric, matches, refuse_first
+from mlpfit.options import require
 
 NINES = [999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 9.9e37]
 SENTINELS = [*NINES, *(-n for n in [*NINES, 99, 99.9, 99.99, 999.25, 8888, 7999, 32768])]
@@ -21,143 +19,94 @@ TRAINING_MARKS = r"(?i:train|training|val|valid|validation|false|f|no|n|0(?:[.,]
 
 
 def assemble(
-    name: str,
-    cells: pd.DataFrame,
-    notation: Notation,
-    roles: Roles,
-    choice: Choice,
-    notes: list[str],
-) -> Table:
-    targets = _type_targets(cells[choice.targets], notation, roles)
-    is_sentinel, lines = find_sentinels(targets), cells.index.get_level_values(1).to_numpy()
-    found = {name: targets.loc[flags, name] for name, flags in is_sentinel.items()}
-    sentinel_lines = lines[is_sentinel.any(axis=1)].tolist()
-    targets = targets.mask(is_sentinel)
-    is_used = has_target = targets.notna().all(axis=1).to_numpy()
+    name: str, cells: pd.DataFrame, notation: Notation, roles: Roles, left_out: dict[str, str],
+    dates: list[str],
+) -> Table:  # fmt: skip
+    """The table of the rows that have a target. `dates` are the columns that may order them."""
+    kinds = {n: n in roles.categorical or not is_numeric(cells[n]) for n in roles.target}
+    kinds = kinds if roles.task == "auto" else dict.fromkeys(kinds, roles.task == "classification")
+    are_numbers = len(kinds) == 1 or not any(kinds.values())
+    require(are_numbers, f"Several targets must all be numbers: give one of {listing(kinds)}")
+    given, notes = notation.columns(cells, kinds), notation.notes
+    targets, codes = clean_numbers(given, notes)
+    lines = cells.index.get_level_values(1).to_numpy()
+    is_used = targets.notna().all(axis=1).to_numpy()
+    if dropped := (~is_used).sum():
+        notes.append(f"Rows dropped for having no target: {dropped:,}.")
     if roles.weight:
         weights = notation.numbers(cells[roles.weight]).to_numpy()
-        complaint = "is not a weight. Weights are numbers from 0 up"
-        refuse_first(cells[roles.weight], has_target & ~(weights >= 0), complaint)
-        is_used = has_target & (weights > 0)
-        if weightless := (has_target & ~is_used).sum():
-            notes = [*notes, f"Rows dropped for a weight of 0: {weightless:,}."]
-    cells, targets = cells[is_used], targets[is_used]
-    _check_targets(targets)
+        fix = "is not a weight. Weights are numbers from 0 up"
+        refuse_first(cells[roles.weight], is_used & ~(weights >= 0), fix)
+        if weightless := (is_used & (weights == 0)).sum():
+            notes.append(f"Rows dropped for a weight of 0: {weightless:,}.")
+        is_used = is_used & (weights > 0)
+    cells = cells if is_used.all() else cells[is_used]
+    check_enough_rows(len(cells), f"with a value of {listing(kinds)}")
+    for target, column in targets[is_used].items():
+        require(column.nunique() > 1, f"The target {target!r} is constant: pick another --target")
+        check_limit("classes", column.nunique() if kinds[target] else 0)
 
-    kinds = {n: n in roles.categorical or not is_numeric(cells[n]) for n in choice.inputs}
-    inputs = notation.columns(cells, kinds)
-    is_sentinel = find_sentinels(inputs)
-    found |= {name: inputs.loc[flags, name] for name, flags in is_sentinel.items()}
-    sentinels = [f"{v:.12g}" for v in sorted({v for values in found.values() for v in values})]
-    if sentinels:
-        counts = ", ".join(f"{len(v):,} in {name!r}" for name, v in found.items() if len(v))
-        notes = [*notes, f"Read {' and '.join(sentinels)} as missing, as --na would: {counts}."]
-        inputs = inputs.mask(is_sentinel)
-    constant = [n for n in inputs if inputs[n].nunique() < (1 if n in roles.input else 2)]
-    inputs, left_out = (
-        inputs.drop(columns=constant),
-        choice.left_out | dict.fromkeys(constant, CONSTANT),
-    )
-    _check_inputs(inputs, left_out, roles)
-    if roles.missing == "refuse":
-        for column in inputs:
-            complaint = "is a missing value. Fill it in, or use --missing fill"
-            refuse_first(cells[column], inputs[column].isna().to_numpy(), complaint)
+    names = [n for n in cells if n not in {*left_out, *roles.target, roles.test_column}]
+    kinds = {n: n in roles.categorical or not is_numeric(cells[n]) for n in names}
+    inputs, more_codes = clean_numbers(notation.columns(cells, kinds), notes)
+    constant = [n for n in names if inputs[n].nunique() < (1 if n in roles.input else 2)]
+    inputs, left_out = inputs.drop(columns=constant), left_out | dict.fromkeys(constant, CONSTANT)
+    reasons = "".join(f"; {n!r}: {why}" for n, why in list(left_out.items())[:10])
+    require(inputs.size, f"No input columns are left{reasons}. Check --delimiter, or use --input")
+    check_limit("encoded inputs", sum(c.nunique() if kinds[n] else 1 for n, c in inputs.items()))
+    for column in inputs if roles.missing == "refuse" else ():
+        fix = "is a missing value. Fill it in, or use --missing fill"
+        refuse_first(cells[column], inputs[column].isna().to_numpy(), fix)
+    if gaps := ", ".join(
+        f"{count:,} in {n!r}" for n, count in inputs.isna().sum().items() if count
+    ):
+        notes.append(f"Missing values, to be filled inside each fold: {gaps}.")
 
     groups = notation.columns(cells, dict.fromkeys(roles.group, True))
-    dates, date_column = date_ranks(cells[[] if roles.time else choice.dates], notation)
+    ranks, date_column = date_ranks(cells[dates], notation)
     return Table(
         name=name,
         inputs=inputs,
-        targets=targets.reset_index(drop=True),
+        targets=targets[is_used].reset_index(drop=True),
         groups=group_labels(groups) if roles.group else None,
         times=time_ranks(cells[roles.time], notation) if roles.time else None,
         is_test=_test_rows(cells[roles.test_column]) if roles.test_column else None,
         left_out=left_out,
-        notes=(*notes, *_gap_notes(inputs, has_target), *_level_notes(inputs, targets)),
+        notes=tuple(dict.fromkeys(notes)),
         lines=lines[is_used],
         weights=weights[is_used] if roles.weight else None,
-        dates=dates,
+        dates=ranks,
         date_column=date_column,
-        na=(*notation.na, *sentinels),
-        sentinel_lines=tuple(sentinel_lines),
+        na=(*notation.na, *sorted(codes | more_codes)),
+        sentinel_lines=tuple(lines[(given.notna() & targets.isna()).any(axis=1)].tolist()),
     )
 
 
-def find_sentinels(columns: pd.DataFrame) -> pd.DataFrame:
-    """Which cells hold a code for "missing", such as -999, far from the rest of their column."""
+def clean_numbers(columns: pd.DataFrame, notes: list[str]) -> tuple[pd.DataFrame, set[str]]:
+    """The columns without rounding noise and without codes such as -999, and those codes.
 
-    def in_column(values: pd.Series) -> np.ndarray:
-        is_code = values.isin(SENTINELS).to_numpy()
-        if not is_code.any():
-            return is_code
-        rest = values[~is_code]
-        low, high = rest.min(), rest.max()
-        is_below = values < (0 if low >= 0 else low - (high - low))
-        is_above = (values > high + 3 * (high - low)) & (rest.nunique() > 2)
-        return is_code & (is_below | is_above).to_numpy()
-
-    return columns.apply(in_column)
-
-
-def _type_targets(cells: pd.DataFrame, notation: Notation, roles: Roles) -> pd.DataFrame:
-    def holds_classes(name: str) -> bool:
-        if roles.task != "auto":
-            return roles.task == "classification"
-        return name in roles.categorical or not is_numeric(cells[name])
-
-    kinds = {name: holds_classes(name) for name in cells}
-    if len(kinds) > 1 and any(kinds.values()):
-        raise InputError(f"Several targets must all be numbers: give one of {listing(kinds)}.")
-    return notation.columns(cells, kinds)
-
-
-def _check_targets(targets: pd.DataFrame) -> None:
-    check_enough_rows(len(targets), f"with a value of {listing(targets.columns)}")
-    for name, column in targets.items():
-        if column.nunique() == 1:
-            raise InputError(f"The target {name!r} is constant: pick another with --target.")
-        if column.dtype == "category":
-            check_limit("classes", column.nunique())
-
-
-def _check_inputs(inputs: pd.DataFrame, left_out: dict[str, str], roles: Roles) -> None:
-    for name in roles.input:
-        if name not in inputs:
-            why = left_out[name]
-            raise InputError(f"{name!r} cannot be an input ({why}): inputs are numbers or labels.")
-    if inputs.columns.empty:
-        reasons = "".join(f"; {name!r}: {why}" for name, why in list(left_out.items())[:10])
-        raise InputError(f"No input columns are left{reasons}. Check --delimiter, or use --input.")
-    widths = (c.nunique() if c.dtype == "category" else 1 for _, c in inputs.items())
-    check_limit("encoded inputs", sum(widths))
+    A code means "missing" only where it lies far from the rest of its column.
+    """
+    columns, found = columns.copy(), set()
+    for name, column in columns.select_dtypes("number").items():
+        if (is_code := np.isin(values := column.to_numpy(), SENTINELS)).any():
+            low, high, count = column[~is_code].agg(["min", "max", "nunique"])
+            is_below = values < (0 if low >= 0 else low - (high - low))
+            is_code &= is_below | (values > high + 3 * (high - low)) & (count > 2)
+        if codes := [f"{code:.12g}" for code in np.unique(values[is_code])]:
+            columns[name], found = (column := column.mask(is_code)), found | set(codes)
+            where = f"{is_code.sum():,} in {name!r}"
+            notes.append(f"Read {' and '.join(codes)} as missing, as --na would: {where}.")
+        if np.isclose(column.min(), high := column.max(), rtol=1e-13, atol=0):  # 0.3 and 0.1 + 0.2
+            columns[name] = column.clip(lower=high)
+    # A code that is a true value in another column must not become the model's marker.
+    return columns, {code for code in found if not columns.isin([float(code)]).any(axis=None)}
 
 
 def _test_rows(cells: pd.Series) -> np.ndarray:
     is_test = matches(cells, TEST_MARKS)
     is_unclear = ~is_test & ~matches(cells, TRAINING_MARKS)
     refuse_first(cells, is_unclear, "is not a test mark. Use test/train, true/false or 1/0")
-    if not is_test.any():
-        raise InputError("There is no test row with a target: check --test-column or --test-file.")
+    require(is_test.any(), "There is no test row with a target: check --test-column or --test-file")
     check_enough_rows(int((~is_test).sum()), "beside the test rows")
     return is_test
-
-
-def _gap_notes(inputs: pd.DataFrame, has_target: np.ndarray) -> Iterator[str]:
-    if dropped := (~has_target).sum():
-        yield f"Rows dropped for having no target: {dropped:,}."
-    if gaps := [f"{count:,} in {name!r}" for name, count in inputs.isna().sum().items() if count]:
-        yield f"Missing values, to be filled inside each fold: {', '.join(gaps)}."
-
-
-def _level_notes(*frames: pd.DataFrame) -> Iterator[str]:
-    """Categories that may be slips. They are kept, since AA, Aa and NA can all be meant."""
-    for frame in frames:
-        for name, column in frame.select_dtypes("category").items():
-            if "NA" in column.cat.categories:
-                yield f"'NA' in {name!r} is a category; --na NA makes it a missing value."
-            spellings: dict[str, str] = {}
-            for level in column.cat.categories:
-                twin = spellings.setdefault(name_key(level).removesuffix("."), level)
-                if twin != level:
-                    yield f"{twin!r} and {level!r} in {name!r} look alike but are two categories."

@@ -1,33 +1,36 @@
-"""Types the columns of a DataFrame. It imports none of the file readers."""
+"""Types the columns of a DataFrame as those of a file. It imports none of the file readers."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
-from mlpfit.errors import InputError
 from mlpfit.models.data.names import distinct_names
-from mlpfit.models.data.values import Notation, as_text
+from mlpfit.models.data.values import Notation, as_text, is_numeric
+from mlpfit.options import require
 
 
-def as_columns(frame: pd.DataFrame, columns: Mapping[str, bool] | None = None) -> pd.DataFrame:
+def as_columns(
+    frame: pd.DataFrame, kinds: Mapping[str, bool] | None = None, na: Collection[str] = ()
+) -> pd.DataFrame:
     """Every column typed as a `Table` wants it: float64, or categorical with `str` levels.
 
-    Dtypes decide, unless `columns` says whether a column is categorical.
+    `kinds` says whether a column is categorical. Failing that, its dtype or its cells do.
     """
 
     def typed(name: str, column: pd.Series) -> pd.Series:
-        if column.dtype == object:
-            column = column.convert_dtypes()
-        if column.dtype.kind in "mM":
-            raise InputError(f"Column {name!r} holds dates or times: drop it, or make it numbers.")
-        if (columns or {}).get(name, column.dtype.kind not in "iuf"):
-            return Notation().levels(as_text(column))
-        try:
-            return pd.Series(column.to_numpy(np.float64, na_value=np.nan))
-        except ValueError as error:
-            raise InputError(f"Column {name!r} must hold numbers: {error}.") from error
+        is_time = column.dtype.kind in "mM"
+        require(not is_time, f"Column {name!r} holds dates or times: drop it, or make it numbers")
+        is_categorical = (kinds or {}).get(name, True if column.dtype == "category" else None)
+        if column.dtype.kind in "iuf" and not is_categorical:
+            return pd.Series(notation.without_codes(column.to_numpy(np.float64, na_value=np.nan)))
+        places = pd.MultiIndex.from_product([["Row"], range(len(column))])
+        cells = notation.clean(as_text(column)).set_axis(places)
+        if is_categorical or (is_categorical is None and not is_numeric(cells)):
+            return notation.levels(cells)
+        return notation.numbers(cells)
 
-    names = distinct_names(map(str, frame.columns))
-    frame = frame.set_axis(names, axis=1).reset_index(drop=True)
-    return pd.DataFrame({name: typed(name, frame[name]) for name in names})
+    names, notation = distinct_names(map(str, frame.columns)), Notation(".", tuple(na))
+    return pd.DataFrame(
+        {n: typed(n, column) for n, column in frame.set_axis(names, axis=1).items()}
+    )

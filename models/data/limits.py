@@ -3,6 +3,7 @@
 from mlpfit.errors import InputError
 
 MIN_ROWS = 10
+SAMPLE_ROWS = 100  # a file's layout is judged by its first rows
 LIMITS = {  # the most that is allowed, and what to do about more
     "megabytes": (500, "train on a sample of the rows"),
     "rows": (1_000_000, "train on a sample of them"),
@@ -12,10 +13,10 @@ LIMITS = {  # the most that is allowed, and what to do about more
 }
 
 
-def check_limit(what: str, count: int) -> None:
+def check_limit(what: str, count: int, lead: str = "") -> None:
     most, fix = LIMITS[what]
     if count > most:
-        raise InputError(f"{count:,} {what} are more than the limit of {most:,}: {fix}.")
+        raise InputError(f"{lead}{count:,} {what} are more than the limit of {most:,}: {fix}.")
 
 
 def check_enough_rows(count: int, which: str) -> None:

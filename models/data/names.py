@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
+import pandas as pd
+
 from mlpfit.errors import InputError
 from mlpfit.models.data.values import tidy
 
@@ -37,11 +39,22 @@ def find_name(wanted: str, names: Collection[str], what: str = "column") -> str:
     similar = [name for name in names if name_key(name) == name_key(wanted)]
     if len(similar) != 1:
         near = [name for name in names if name_key(wanted) in name_key(name)]
-        hint = (
-            f"Did you mean {near[0]!r}?" if len(near) == 1 else f"The {what}s are {listing(names)}."
-        )
+        hint = f"The {what}s are {listing(names)}."
+        hint = f"Did you mean {near[0]!r}?" if len(near) == 1 else hint
         raise InputError(f"There is no {what} {wanted!r}. {hint}")
     return similar[0]
+
+
+def select_columns(frame: pd.DataFrame, names: Collection[str], source: object) -> pd.DataFrame:
+    """These columns under these names. Letter case is forgiven, but `T` is not taken for `t`."""
+    is_recased = len(names) > 1 and not any(name in frame for name in names)
+    spare = {name_key(n): n for n in frame if n not in names and (len(n) > 1 or is_recased)}
+    found = {name: name if name in frame else spare.pop(name_key(name), None) for name in names}
+    if missing := [name for name in names if found[name] is None]:
+        raise InputError(
+            f"{source} lacks {listing(missing)}. Its columns are {listing(frame.columns)}."
+        )
+    return frame[list(found.values())].set_axis(list(names), axis=1)
 
 
 def listing(names: Collection[str], most: int = 40) -> str:

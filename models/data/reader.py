@@ -1,115 +1,107 @@
-"""Reads a user's file as a `Table` to train on, or as rows to predict."""
+"""Reads a user's file as a `Table` to train on, or as new rows for a saved model."""
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
-from string import digits
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from mlpfit.errors import InputError
 from mlpfit.models.data.assembly import assemble
-from mlpfit.models.data.cells import Cells, cells_from_frame
 from mlpfit.models.data.files import read_cells
+from mlpfit.models.data.layout import Cells, cells_from_frame, data_rows
 from mlpfit.models.data.limits import check_enough_rows, check_limit
-from mlpfit.models.data.names import find_name, listing, name_key
+from mlpfit.models.data.names import select_columns
 from mlpfit.models.data.options import Dialect, Roles
-from mlpfit.models.data.roles import Choice, choose_columns, resolve_names
+from mlpfit.models.data.roles import DATES, choose_columns
 from mlpfit.models.data.table import Table
-from mlpfit.models.data.values import TEXT, Notation, matches
+from mlpfit.models.data.values import TEXT, Notation
+from mlpfit.options import require
 
 EXAMPLE = "example:"
-SUMMARY = r"(?i:(?:grand )?totals?|sum|summe|mean|average|avg|median|min|max|std|stdev|sd):?"
-SUMMARY_ROWS = 8
 FROM_TEST_FILE = "\0from the test file"  # a column name that no file can hold
 
 
-def read_table(source: str, dialect: Dialect = Dialect(), roles: Roles = Roles()) -> Table:  # noqa: B008
-    """Read a file or `example:NAME`, and give each column its role."""
-    cells = _open(source, dialect)
-    check_limit("rows", len(cells.frame))
-    roles = resolve_names(roles, list(cells.frame))
-    frame, notes = _data_rows(cells.frame.apply(cells.notation.clean))
-    check_enough_rows(len(frame), f"of data in {source}")
+@dataclass(frozen=True)
+class Rows:
+    """New rows for a saved model, numbered from 0."""
 
-    choice = choose_columns(frame, roles)
-    if not roles.target:
-        notes += _default_target_notes(choice)
+    text: pd.DataFrame  # all of the file's columns, as they are written
+    inputs: pd.DataFrame  # typed as in a `Table`
+    targets: pd.DataFrame  # likewise, with NaN where a cell is empty
+    lines: np.ndarray  # each row's line or sheet row in the file
+    notes: list[str]  # which rows were skipped, and what was assumed about values
+
+
+def read_table(
+    source: str, dialect: Dialect = Dialect(), roles: Roles = Roles(), with_dates: bool = True
+) -> Table:
+    """Read a file or `example:NAME` and give each column its role. Dates are slow to rank."""
+    cells, notation = open_cells(source, dialect)
+    cells = data_rows(cells, notation.notes, levels=()).apply(notation.clean)
+    check_limit("rows", len(cells))
+    check_enough_rows(len(cells), f"of data in {source}")
+    roles, left_out = choose_columns(cells, roles, notation.notes)
+    dates = [name for name, reason in left_out.items() if reason == DATES]
     if roles.test_file:
-        frame = _with_test_file(frame, cells.notation, dialect, roles, choice)
-        roles, choice = replace(roles, test_column=FROM_TEST_FILE), replace(choice, dates=[])
+        unused = left_out.keys() - {*roles.group, roles.time, roles.weight}
+        cells = _with_test_file(
+            cells.drop(columns=[*unused]), notation, dialect, str(roles.test_file)
+        )
+        roles = replace(roles, test_column=FROM_TEST_FILE)
+    dates = dates if with_dates and not roles.time and not roles.test_file else []
     name = Path(str(source).removeprefix(EXAMPLE)).stem
-    return assemble(name, frame, cells.notation, roles, choice, cells.notes + notes)
+    return assemble(name, cells, notation, roles, left_out, dates)
+
+
+def read_new_rows(
+    path: str | Path, dialect: Dialect, model: Any, with_targets: bool = False
+) -> Rows:
+    """The rows of a file with the inputs of a `Model`, and its targets if they are asked for."""
+    targets = {target.name: bool(model.classes) for target in model.targets}
+    kinds = model.kinds | (targets if with_targets else {})
+    dialect = replace(dialect, na=(*dialect.na, *getattr(model, "na", ())))
+    cells, notation = open_cells(path, dialect, kinds, limited=False)
+    require(len(cells), f"There are no rows of data in {path}")
+    notation.notes.clear()
+    levels = [level for c in (*model.inputs, *model.targets) for level in getattr(c, "levels", ())]
+    cells = data_rows(cells, notation.notes, levels)
+    typed = notation.columns(select_columns(cells, kinds, path).apply(notation.clean), kinds)
+    lines, inputs = cells.index.get_level_values(1).to_numpy(), list(model.kinds)
+    text = cells.reset_index(drop=True)
+    return Rows(text, typed[inputs], typed.drop(columns=inputs), lines, notation.notes)
 
 
 def read_rows(
-    path: str | Path, dialect: Dialect, columns: Mapping[str, bool], extras: Collection[str] = ()
+    path: str | Path, dialect: Dialect, columns: dict[str, bool], extras: Collection[str] = ()
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """All of a file's columns as text, and a model's inputs typed as in `Table.inputs`.
-
-    `columns` maps the name of each input to whether it is categorical. The numeric `extras` are
-    among the inputs only if the file has them.
-    """
-    cells = _open(path, dialect, tuple(columns), limited=False)
-    if cells.frame.empty:
-        raise InputError(f"There are no rows of data in {path}.")
-    columns = {**columns, **{name: False for name in extras if name in cells.frame}}
-    inputs = cells.notation.columns(_select(cells, list(columns), path), columns)
-    return cells.frame.reset_index(drop=True), inputs
+    """A file's columns as text, and `columns` typed, with those numeric `extras` that it has."""
+    cells, notation = open_cells(path, dialect, columns, limited=False)
+    columns = columns | {name: False for name in extras if name in cells}
+    chosen = select_columns(cells, columns, path).apply(notation.clean)
+    return cells.reset_index(drop=True), notation.columns(chosen, columns)
 
 
-def _open(
-    source: str | Path, dialect: Dialect, expected: tuple[str, ...] = (), limited: bool = True
+def open_cells(
+    source: str | Path, dialect: Dialect, expected: Collection[str] = (), limited: bool = True
 ) -> Cells:
-    name = str(source)
-    if not name.startswith(EXAMPLE):
-        return read_cells(source, dialect, expected, limited)
+    """A table's named columns of text. `expected` are names that its header should hold."""
+    if not (name := str(source)).startswith(EXAMPLE):
+        return read_cells(Path(source), dialect, expected, limited)
     from mlpfit.models.data.examples import example_frame
 
-    return cells_from_frame(example_frame(name.removeprefix(EXAMPLE)), name, dialect)
-
-
-def _select(cells: Cells, names: list[str], file: str | Path | None) -> pd.DataFrame:
-    """The cleaned cells of these columns, under these names."""
-    present = list(cells.frame)
-    keys = set(map(name_key, present))
-    if missing := [name for name in names if name_key(name) not in keys]:
-        raise InputError(f"{file} lacks {listing(missing)}. Its columns are {listing(present)}.")
-    chosen = {name: cells.frame[find_name(name, present)] for name in names}
-    return pd.DataFrame(chosen).apply(cells.notation.clean)
-
-
-def _data_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Without repeats of the header, and without rows like "Total" and "Mean" at the end."""
-    is_label = (frame == frame.columns).to_numpy(bool).sum(axis=1) > frame.shape[1] / 2
-    labels = frame.iloc[:, 0]
-    is_summary = matches(labels, SUMMARY)
-    if not is_summary[:-SUMMARY_ROWS].any() and labels[is_summary].is_unique:
-        is_label |= is_summary
-    lines = ", ".join(str(line) for _, line in frame.index[is_label][:10])
-    notes = [f"Skipped as totals or repeated headers: line {lines}."] if lines else []
-    return frame[~is_label], notes
-
-
-def _default_target_notes(choice: Choice) -> Iterator[str]:
-    [target] = choice.targets
-    yield f"The target is {target!r}, the last usable column."
-    # Y1 beside Y2 is likely a second result, unless all the columns are numbered like that.
-    alike = [name for name in choice.inputs if name.rstrip(digits) == target.rstrip(digits)]
-    if alike and len(alike) < len(choice.inputs):
-        yield f"Named like it, but used as input: {listing(alike)}. See --target and --ignore."
+    return cells_from_frame(example_frame(name.removeprefix(EXAMPLE)), name, dialect, [])
 
 
 def _with_test_file(
-    frame: pd.DataFrame, notation: Notation, dialect: Dialect, roles: Roles, choice: Choice
+    cells: pd.DataFrame, notation: Notation, dialect: Dialect, file: str
 ) -> pd.DataFrame:
-    """The used columns of both files, and one more that marks the rows of the second."""
-    wanted = [*choice.targets, *choice.inputs, *roles.group, roles.time, roles.weight]
-    names = [name for name in frame if name in wanted]
-    cells = _open(str(roles.test_file), replace(dialect, sheet=None), tuple(names))
-    if {notation.decimal, cells.notation.decimal} == {".", ","}:
-        raise InputError(f"{roles.test_file} has another decimal mark: save both files alike.")
-    test, _ = _data_rows(_select(cells, names, roles.test_file))
-    both = pd.concat([frame[names], test])
-    both[FROM_TEST_FILE] = pd.array(["train"] * len(frame) + ["test"] * len(test), dtype=TEXT)
+    """The rows of both files, and one more column that marks those of the second."""
+    test, other = open_cells(file, replace(dialect, sheet=None), list(cells))
+    is_alike = {notation.decimal, other.decimal} != {".", ","}
+    require(is_alike, f"{file} has another decimal mark: save both files alike")
+    test = select_columns(data_rows(test, notation.notes, levels=()), cells.columns, file)
+    both = pd.concat([cells, test.apply(notation.clean)])
+    both[FROM_TEST_FILE] = pd.array(["train"] * len(cells) + ["test"] * len(test), dtype=TEXT)
     return both

@@ -1,144 +1,216 @@
 """Decides which columns are targets, which are inputs, and why the others are left out."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from string import digits
 
 import numpy as np
 import pandas as pd
 
 from mlpfit.errors import InputError
 from mlpfit.models.data.dates import DATE
+from mlpfit.models.data.limits import MIN_ROWS, SAMPLE_ROWS
 from mlpfit.models.data.names import find_name, is_positional, listing, positional_name
 from mlpfit.models.data.options import Roles
-from mlpfit.models.data.values import NO_LEVEL, NO_NUMBER, has_number, is_numeric, matches
+from mlpfit.models.data.values import FEW, NO_LEVEL, NO_NUMBER, NO_RESULT, is_numeric, matches
+from mlpfit.options import require
 
-EMPTY, CONSTANT, DATES = "empty", "constant", "dates or times"
-IDENTIFIER, ROW_NUMBER = "identifier or free text", "row number"
+CONSTANT, DATES, IDENTIFIER = "constant", "dates or times", "identifier or free text"
+ROW_NUMBER, REMARKS, START = "row number", "remarks, or too few values", "no column"
 
-ID_WORDS = {"id", "uuid"}
-SERIAL_WORDS = {"#", "no", "nr", "number", "index", "row", "sample", "serial", "run", "unnamed"}
-DATE_WORDS = {"date", "datetime", "timestamp", "datum"}
-SWEEP_WORDS = {"x", "t", "time", "day", "days", "week", "month", "year", "hour", "hours", "age"}
-SWEEP_WORDS |= {"cycle", "cycles", "step", "temp", "temperature", "speed", "dose", "angle", "depth"}
+# What the words of a column's name suggest.
+ID = "id|uuid"
+SERIAL = "#|no|nr|number|index|row|sample|serial|run|unnamed|record|rec|scan|seq|obs"
+DAY = "date|datetime|timestamp|datum"
+AMOUNT = r"[(\[]|[cµμmnk]?m|in|inch|x|t|time|(?:day|week|month|year|hour|cycle|step)s?|age|temp"
+AMOUNT += "|temperature|speed|dose|angle|depth"
+GROUP = "group|batch|lot|mix|specimen|subject|patient|site|lab|plate|block|unit|series|code"
+NOTE = "(?:remark|comment|note)s?"
+CLASS = "class|classes|label|category|type|species|cluster|diagnosis|status|verdict"
+EVENT = "is|has|fail|failed|failure|fault|defect|defective|pass|passed|outcome|churn|survived"
+
+WHOLE = r"-?\d{1,18}(?:[.,]0*)?"
 
 
-@dataclass(frozen=True)
-class Choice:
-    targets: list[str]
-    inputs: list[str]
-    left_out: dict[str, str]
-    dates: list[str]
+def choose_columns(
+    cells: pd.DataFrame, given: Roles, notes: list[str]
+) -> tuple[Roles, dict[str, str]]:
+    """The roles with their targets and task settled, and the columns that are no inputs."""
+    roles = _resolve_names(given, list(cells))
+    reasons: dict[str, str | None] = {}
+    for name, column in cells.items():
+        before = next(reversed(reasons.values()), START)
+        reasons[name] = _assigned(name, roles) or reason_to_leave_out(column, roles, before)
+        if not reasons[name] and roles.group and _labels_groups(cells, name, roles):
+            reasons[name] = "labels the groups"
+    targets = roles.target or (_default_target(cells, reasons, roles, notes),)
+    for name in targets:
+        is_text = reasons.pop(name) == IDENTIFIER and not is_numeric(cells[name])
+        if is_text and roles.task == "auto" and _looks_measured(cells[name]):
+            roles = replace(roles, task="regression")  # so that its cells are refused by name
+    if roles.input:
+        reasons |= dict.fromkeys(reasons.keys() - set(roles.input), "not named by --input")
+    # A count that is all there is to learn from is the x of a curve, not a row number.
+    counts = [n for n, reason in reasons.items() if reason == ROW_NUMBER and not _says(n, SERIAL)]
+    inputs = [name for name, reason in reasons.items() if not reason] or counts
+    for name in roles.input:
+        require(name in inputs, f"{name!r} cannot be an input ({reasons[name]}): make it numbers")
+
+    [target, *_] = targets
+    if not roles.target:
+        notes.append(f"The target is {target!r}, the last usable column.")
+        # Y1 beside Y2 is likely a second result, unless all the columns are numbered like that.
+        alike = [name for name in inputs if name.rstrip(digits) == target.rstrip(digits)]
+        if 0 < len(alike) < len(inputs):
+            notes.append(f"Named like it, but used as input: {listing(alike)}. See --ignore.")
+    if roles.task == "auto" and len(targets) == 1 and target not in roles.categorical:
+        roles = _with_task(cells[target], roles, notes)
+    left_out = {name: reason for name, reason in reasons.items() if reason and name not in inputs}
+    return replace(roles, target=targets), left_out
 
 
-def resolve_names(roles: Roles, names: list[str]) -> Roles:
+def _resolve_names(roles: Roles, names: list[str]) -> Roles:
     """The same roles, with every column named exactly as the file names it."""
 
     def find(wanted: str) -> str:
         is_position = wanted not in names and positional_name(wanted) in names
         return find_name(positional_name(wanted) if is_position else wanted, names)
 
-    def find_all(wanted: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(map(find, wanted)))
-
-    roles = replace(
-        roles,
-        target=find_all(roles.target),
-        input=find_all(roles.input),
-        ignore=find_all(roles.ignore),
-        categorical=find_all(roles.categorical),
-        group=find_all(roles.group),
-        time=roles.time and find(roles.time),
-        weight=roles.weight and find(roles.weight),
-        test_column=roles.test_column and find(roles.test_column),
-    )
+    found = dict(vars(roles))
+    for role in ("target", "input", "ignore", "categorical", "group"):
+        found[role] = tuple(dict.fromkeys(map(find, found[role])))
+    for role in ("time", "weight", "test_column"):
+        found[role] = found[role] and find(found[role])
+    roles = Roles(**found)
     claims = [*roles.target, *roles.input, *roles.ignore, roles.weight]
-    if twice := {name for name in claims if name and claims.count(name) > 1}:
-        options = "--target, --input, --ignore and --weight"
-        raise InputError(f"Give {listing(twice)} to only one of {options}.")
-    if roles.test_column and roles.test_file:
-        raise InputError("Give either --test-column or --test-file, not both.")
+    twice = listing({name for name in claims if name and claims.count(name) > 1})
+    require(not twice, f"Give {twice} to only one of --target, --input, --ignore and --weight")
+    require(
+        not (roles.test_column and roles.test_file), "Give --test-column or --test-file, not both"
+    )
     return roles
 
 
-def choose_columns(frame: pd.DataFrame, roles: Roles) -> Choice:
-    reasons = {name: _reason_to_leave_out(frame, name, roles) for name in frame}
-    targets = list(roles.target) or [_default_target(reasons, roles)]
-    others = {name: reason for name, reason in reasons.items() if name not in targets}
-    dates = [name for name, reason in others.items() if reason == DATES]
-    if roles.input:
-        others |= dict.fromkeys(others.keys() - set(roles.input), "not named by --input")
-    inputs = [name for name, reason in others.items() if not reason]
-    # A count that is all there is to learn from is the x of a curve, not a row number.
-    inputs = inputs or [
-        name
-        for name, reason in others.items()
-        if reason == ROW_NUMBER and not _words(name) & SERIAL_WORDS
-    ]
-    left_out = {name: reason for name, reason in others.items() if reason and name not in inputs}
-    return Choice(targets, inputs, left_out, dates)
+def _assigned(name: str, roles: Roles) -> str | None:
+    if name in roles.ignore:
+        return "named by --ignore"
+    if name == roles.time and name not in roles.input:
+        return "orders the rows in time"
+    return {roles.test_column: "marks the test rows", roles.weight: "weights the rows"}.get(name)
 
 
-def _default_target(reasons: dict[str, str | None], roles: Roles) -> str:
+def reason_to_leave_out(cells: pd.Series, roles: Roles, before: str | None = None) -> str | None:
+    """Why the cells are no input, if they are not. `before` is that of the previous column."""
+    name, is_missing = str(cells.name), matches(cells, NO_NUMBER)
+    if is_missing.all():
+        return "empty"
+    numeric, is_named = is_numeric(cells), name in roles.input + roles.categorical
+    filled = cells[~(is_missing if numeric else matches(cells, NO_LEVEL))]
+    if not is_named and is_positional(name) and len(filled) < len(cells) / 4:
+        return "no name and few values"  # remarks and sums beside the table
+    is_used = is_named or name in roles.target or not (roles.input and roles.target)
+    fix = "open the workbook, recalculate it and save it"
+    require(
+        not is_used or (cells != NO_RESULT).all(), f"{name!r} holds formulas without values: {fix}"
+    )
+    sample = filled.iloc[:: len(filled) // SAMPLE_ROWS + 1]
+    if not numeric and name not in roles.categorical and matches(sample, DATE).mean() > 0.5:
+        return DATES
+    if is_named:
+        return None
+    if (filled == filled.iloc[0]).all():
+        return CONSTANT
+    if not numeric:
+        return IDENTIFIER if filled.nunique() > len(filled) / 2 else None
+    if _says(name, DAY) and matches(filled, r"\d{5,}(?:[.,]\d*)?").all():
+        return DATES  # spreadsheet serial days, 20240131 or Unix time
+    if matches(sample, WHOLE).mean() < 0.9:
+        return None
+    return _reason_against_whole_numbers(name, _whole_numbers(filled), before)
+
+
+def _reason_against_whole_numbers(name: str, values: np.ndarray, before: str | None) -> str | None:
+    distinct = len(pd.unique(values))
+    is_dense = np.ptp(values) < 2 * distinct
+    if _says(name, ID):  # with a unit, or as a few sizes that repeat, it is an inner diameter
+        is_size = (
+            distinct < len(values) if _says(name, AMOUNT) else distinct <= FEW and not is_dense
+        )
+        return None if is_size else IDENTIFIER
+    is_serial = all(re.fullmatch(f"{SERIAL}|0", word) for word in _words(name) or [""])
+    if (is_serial or name == positional_name(1)) and distinct == len(values):
+        return ROW_NUMBER if is_serial or (is_dense and values.min() <= 1) else None
+    is_counter = before == DATES or (before == START and values[0] <= 1) or _says(name, SERIAL)
+    return (
+        ROW_NUMBER if is_counter and all(np.diff(values) == 1) and not _says(name, AMOUNT) else None
+    )
+
+
+def _labels_groups(cells: pd.DataFrame, name: str, roles: Roles) -> bool:
+    """Whether the column has a label of its own for each group, and is no amount such as a dose."""
+    if name in roles.input + roles.target:
+        return False
+    if is_numeric(cells[name]) and name not in roles.categorical:
+        values = _whole_numbers(cells[name])
+        is_code = len(values) > 0.9 * len(cells) and name in roles.group and not _says(name, AMOUNT)
+        if not is_code or not (_says(name, GROUP) or np.ptp(values) < 2 * len(set(values))):
+            return False
+    kinds = (cells[list({*names})] for names in ([name], roles.group, [name, *roles.group]))
+    return len({len(columns.drop_duplicates()) for columns in kinds}) == 1
+
+
+def _default_target(
+    cells: pd.DataFrame, reasons: dict[str, str | None], roles: Roles, notes: list[str]
+) -> str:
+    """The last column that could be a result. Remarks after it are given that as their reason."""
     for name, reason in reversed(reasons.items()):
-        if reason in (None, CONSTANT) and name not in roles.input + roles.group:
+        if name in roles.input + roles.group or reason not in (None, CONSTANT, IDENTIFIER):
+            continue
+        count, numeric = (cells[name] != "").sum(), is_numeric(cells[name])
+        is_sparse = count < (min(MIN_ROWS, len(cells) / 4) if numeric else len(cells) / 2)
+        if is_sparse or (_says(name, NOTE) and not numeric):
+            reasons[name] = REMARKS
+            notes.append(f"{name!r} is not the target: it holds {REMARKS}.")
+        elif reason != IDENTIFIER or (
+            _says(name, CLASS) if numeric else _looks_measured(cells[name])
+        ):
             return name
     raise InputError(
         f"No column looks like a target: pick one of {listing(reasons)} with --target."
     )
 
 
-def _reason_to_leave_out(frame: pd.DataFrame, name: str, roles: Roles) -> str | None:
-    if name in roles.ignore:
-        return "named by --ignore"
-    if name == roles.test_column:
-        return "marks the test rows"
-    if name == roles.weight:
-        return "weights the rows"
-    if name == roles.time and name not in roles.input:
-        return "orders the rows in time"
-    cells = frame[name]
-    numeric = is_numeric(cells)
-    filled = cells[has_number(cells) if numeric else ~matches(cells, NO_LEVEL)]
-    if filled.empty or (not numeric and matches(filled.drop_duplicates(), NO_NUMBER).all()):
-        return EMPTY
-    if name in roles.categorical:
-        return None
-    if not numeric and matches(filled, DATE).mean() > 0.5:
-        return DATES
-    if name in roles.input:
-        return None
-    if is_positional(name) and len(filled) < len(cells) / 4:
-        return "no name and few values"  # remarks and sums beside the table
-    if (distinct := filled.nunique()) == 1:
-        return CONSTANT
-    if numeric:
-        return _reason_against_numbers(filled, is_first=name == frame.columns[0])
-    return IDENTIFIER if distinct > len(filled) / 2 else None
+def _looks_measured(cells: pd.Series) -> bool:
+    has_number = matches(cells[cells != ""], r"\PL*\d.*|\D{0,8}\d+[.,]\d.*").mean() > 0.5
+    return has_number and not _says(str(cells.name), f"{ID}|{SERIAL}|{GROUP}")
 
 
-def _reason_against_numbers(cells: pd.Series, is_first: bool) -> str | None:
-    name = str(cells.name)
-    words = _words(name)
-    is_whole = matches(cells, r"\d{1,18}(?:\.0*)?")
-    if words & DATE_WORDS and matches(cells, r"\d{5,}(?:[.,]\d*)?").all():
-        return DATES  # spreadsheet serial days, 20240131 or Unix time
-    if is_whole.mean() < 0.9:
-        return None
-    if words & ID_WORDS:
-        return IDENTIFIER
-    values = cells[is_whole].str.replace(r"\..*", "", regex=True).astype("int64").to_numpy()
-    steps = np.diff(values)
-    is_serial = bool(words) and words <= SERIAL_WORDS | {"0"}
-    if (is_serial or name == positional_name(1)) and len(set(values)) == len(values):
-        is_count = np.ptp(values) < 2 * len(values) and values.min() <= 1
-        return ROW_NUMBER if is_serial or is_count else None
-    has_unit = re.search(r"[(\[]", name)
-    if (steps == 1).all() and (words & SERIAL_WORDS or (is_first and values[0] <= 1)):
-        return None if words & SWEEP_WORDS or has_unit else ROW_NUMBER
-    return None
+def _with_task(target: pd.Series, roles: Roles, notes: list[str]) -> Roles:
+    """Few whole numbers are classes under a name such as `class`, and otherwise amounts."""
+    name, codes = str(target.name), pd.Series(target[~matches(target, NO_NUMBER)].unique())
+    if not (1 < len(codes) <= 3 * FEW and matches(codes, WHOLE).all()):
+        return roles
+    is_class = (
+        _says(name, CLASS) and not _says(name, "size|count|of") and len(codes) < len(target) / 3
+    )
+    seen = f"{name!r} holds {len(codes)} whole numbers, which are taken as"
+    if is_class or (len(codes) == 2 and _says(name, EVENT)):
+        notes.append(f"{seen} classes; --task regression takes them as amounts.")
+        return replace(roles, task="classification")
+    if len(codes) <= FEW:
+        notes.append(f"{seen} amounts; --task classification takes them as classes.")
+    return roles
 
 
-def _words(name: str) -> set[str]:
+def _whole_numbers(cells: pd.Series) -> np.ndarray:
+    whole = cells[matches(cells, WHOLE)].str.replace("[.,].*", "", regex=True)
+    return whole.astype("int64[pyarrow]").to_numpy(int)
+
+
+def _words(name: str) -> list[str]:
     """The words of a name: "SampleID", "sample_id" and "Sample Id" have the same two."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return set(re.findall(r"[^\W_]+|#", spaced.casefold()))
+    return re.findall(r"[^\W_]+|[#(\[]", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def _says(name: str, words: str) -> bool:
+    return any(re.fullmatch(words, word) for word in _words(name))

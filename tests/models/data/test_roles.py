@@ -92,7 +92,7 @@ def test_text_is_categories_and_doubtful_ones_are_noted(read):
     table = read({"coat": [" None", "NA", "zinc ", "Zinc", "?", ""] * 4, "y": Y})
     assert list(table.inputs.coat.cat.categories) == ["NA", "None", "Zinc", "zinc"]
     assert table.inputs.coat.isna().sum() == 8
-    assert "'Zinc' and 'zinc' in 'coat' look alike but are two categories." in table.notes
+    assert "'zinc' and 'Zinc' in 'coat' are read as two categories." in table.notes
 
 
 def test_classes(read):
@@ -149,7 +149,7 @@ def test_a_second_file_gives_the_test_rows(read, tmp_path):
         ({"y": 5}, {}, "'y' is constant"),
         ({"load (kN)": A}, {"target": ("Load",)}, "no column 'Load'. Did you mean 'load .kN.'"),
         ({"a": 5}, {}, "No input columns are left; 'a': constant"),
-        ({"y": [1, 2] + [None] * 22}, {}, "2 rows with a value of 'y'"),
+        ({"y": [1, 2] + [None] * 22}, {"target": ("y",)}, "2 rows with a value of 'y'"),
         ({"a": [*A[1:], None]}, {"missing": "refuse"}, "line 25, column 'a'"),
         ({"y": ["p", "q"] * 12}, {"task": "regression"}, "'p' is not a number"),
         ({"c": ["p", "q"] * 12}, {"target": ("y", "c")}, "must all be numbers"),
@@ -178,7 +178,7 @@ def test_examples_get_roles_like_files():
 
 def test_rows_to_predict_pass_through_unchanged(rows):
     given, inputs = rows(
-        "id,code, A ,b\n12345678901234567890,007,1.50,\n\n2,NA,,\n", a=False, b=False
+        "id,code, A ,B \n12345678901234567890,007,1.50,\n\n2,NA,,\n", a=False, b=False
     )
     assert given.to_numpy().tolist() == [
         ["12345678901234567890", "007", "1.50", ""],
