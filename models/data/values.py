@@ -91,10 +91,10 @@ def measurements(cells: pd.Series) -> pd.DataFrame:
 
 def is_numeric(cells: pd.Series) -> bool:
     """Whether numbers outnumber words in a sample, counting either cells or distinct values."""
-    if _plain_numbers(cells) is not None:
+    sample = cells if len(cells) < 5000 else cells[cells != ""]
+    if _plain_numbers(sample := sample.iloc[:: len(sample) // 5000 + 1]) is not None:
         return True
-    filled = cells[~matches(cells, NO_NUMBER)]
-    counts = filled.iloc[:: len(filled) // 5000 + 1].value_counts()
+    counts = sample[~matches(sample, NO_NUMBER)].value_counts()
     if not matches(counts.index, r"\PL*\pN.*").any():
         return False
     parts = measurements(counts.index.to_series())
