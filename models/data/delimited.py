@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from statistics import mode
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from mlpfit.options import require
 
 DELIMITERS = "\t;|, "  # on a tie the earlier one wins
 DELIMITER_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
+HOPELESS_WIDTH = 5000  # a wrong guess at the delimiter may find a few times too many cells
 
 _is_number = re.compile(rf"\s*{NUMBER}\s*").fullmatch
 
@@ -24,20 +27,18 @@ def split_text(text: str, file: str, delimiter: str | None, notes: list[str]) ->
     text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n") + "\n\n"
     if hint := re.match(r'"?sep=(.)"?.*', text):  # Excel's way to name the delimiter
         text, delimiter = text[hint.end() :], delimiter or hint[1]
-    lines = [line for line in text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()]
-    require(lines, f"{file} is empty")
-    delimiter = DELIMITER_NAMES.get(delimiter or "", delimiter) or _guess_delimiter(lines)
-    is_plain = len(delimiter.encode()) == 1 and delimiter not in '\r\n"'
-    require(is_plain, f"--delimiter must be one plain character, tab or space: {delimiter!r}")
+    rows, delimiter = sample_rows(text, file, delimiter)
     notes.append(f"Cells are separated by {delimiter!r}.")
-
-    rows = _sample_rows(lines, delimiter)
     width = mode(map(len, reversed(rows)))
-    if len(rows[0]) == width - 1 and all(line.startswith('"') for line in lines):
+    if len(rows[0]) == width - 1 and re.match(r'(".*\n){2}', text):
         text, rows[0] = f'""{delimiter}{text}', ["", *rows[0]]  # R does not name its row names
     elif len(rows[0]) == width + 1 and delimiter == " ":
         text = re.sub(r"\A[#%] ", "", text)  # NumPy and MATLAB write the names as a comment
-    grid = _split(text, delimiter, width).fillna("")
+    parts = [
+        table.to_pandas(types_mapper=lambda _: TEXT).rename(columns=int).set_axis(numbers)
+        for numbers, table in _split(text, delimiter, width)
+    ]
+    grid = pd.concat(parts, sort=True).sort_index().fillna("") if parts[1:] else parts[0]
     if text.count("\n") > len(grid):
         grid.index = _line_numbers(grid, file, delimiter, width)
 
@@ -57,9 +58,40 @@ def split_text(text: str, file: str, delimiter: str | None, notes: list[str]) ->
     return grid.reindex(columns=range(width), fill_value="")
 
 
-def _split(text: str, delimiter: str, width: int) -> pd.DataFrame:
-    """Rows numbered from 1, with NA after their last cell. Arrow reads one width at a time."""
-    check_limit("columns", width)
+def sample_rows(text: str, file: str, delimiter: str | None) -> tuple[list[list[str]], str]:
+    """The first rows, and the delimiter: by default, the one that finds the most numbers."""
+    lines = [
+        line
+        for line in re.split("[\r\n]+", text, maxsplit=SAMPLE_ROWS)[:SAMPLE_ROWS]
+        if line.strip()
+    ]
+    require(lines, f"{file} is empty")
+
+    def rows_of(lines: list[str], delimiter: str) -> list[list[str]]:
+        rows = {}
+        for numbers, table in _split("\n".join(lines) + "\n", delimiter, 1):
+            rows.update(zip(numbers, np.transpose(table.columns).tolist(), strict=True))
+        return [rows[number] for number in sorted(rows)]
+
+    def merit(delimiter: str) -> tuple[float, int]:
+        rows = rows_of(lines[:30] + lines[30:][-10:], delimiter)
+        width = mode(map(len, reversed(rows)))
+        counts = [sum(map(bool, map(_is_number, row))) for row in rows if len(row) == width > 1]
+        # Text has spaces too, so between spaces a row with words is weak evidence.
+        return sum(n / 2 if delimiter == " " and n < width else n for n in counts), len(counts)
+
+    is_one_column = len(lines) > 1 and "," not in lines[0] and all(map(_is_number, lines[1:]))
+    delimiter = DELIMITER_NAMES.get(delimiter or "", delimiter)
+    delimiter = delimiter or (";" if is_one_column else max(DELIMITERS, key=merit))
+    is_plain = len(delimiter.encode()) == 1 and delimiter not in '\r\n"'
+    require(is_plain, f"--delimiter must be one plain character, tab or space: {delimiter!r}")
+    check_limit("columns", max(map(len, rows := rows_of(lines, delimiter))))
+    return rows, delimiter
+
+
+def _split(text: str, delimiter: str, width: int) -> Iterator[tuple[Any, pa.Table]]:
+    """Row numbers and cells: first of the rows of this width, then of each other width."""
+    check_limit("columns", width if width > HOPELESS_WIDTH else 0)
     uneven: dict[int, dict[int, str]] = defaultdict(dict)
 
     def set_aside(row: csv.InvalidRow) -> str:
@@ -79,30 +111,10 @@ def _split(text: str, delimiter: str, width: int) -> pd.DataFrame:
         ),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
-    grid = table.to_pandas(types_mapper=lambda _: TEXT).set_axis(range(width), axis=1)
     aside = [number for rows in uneven.values() for number in rows]
-    grid.index = pd.RangeIndex(1, len(grid) + len(aside) + 1).difference(aside)
-    others = [_split("".join(r.values()), delimiter, n).set_axis(r) for n, r in uneven.items()]
-    return pd.concat([grid, *others], sort=True).sort_index() if others else grid
-
-
-def _sample_rows(lines: list[str], delimiter: str) -> list[list[str]]:
-    grid = _split("\n".join(lines), delimiter, 1).to_numpy(object)
-    return [[cell for cell in row if isinstance(cell, str)] for row in grid]
-
-
-def _guess_delimiter(lines: list[str]) -> str:
-    """The delimiter that finds the most numbers in rows of equal length."""
-
-    def merit(delimiter: str) -> tuple[float, int]:
-        rows = _sample_rows(lines[:30] + lines[30:][-10:], delimiter)
-        width = mode(map(len, reversed(rows)))
-        counts = [sum(map(bool, map(_is_number, row))) for row in rows if len(row) == width > 1]
-        # Text has spaces too, so between spaces a row with words is weak evidence.
-        return sum(n / 2 if delimiter == " " and n < width else n for n in counts), len(counts)
-
-    is_one_column = "," not in lines[0] and all(map(_is_number, lines[1:]))
-    return ";" if is_one_column and len(lines) > 1 else max(DELIMITERS, key=merit)
+    yield pd.RangeIndex(1, len(table) + len(aside) + 1).difference(aside), table
+    for count, rows in uneven.items():
+        yield list(rows), next(_split("".join(rows.values()), delimiter, count))[1]
 
 
 def _line_numbers(grid: pd.DataFrame, file: str, delimiter: str, width: int) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mlpfit.errors import InputError
-from mlpfit.models.data.delimited import split_text
+from mlpfit.models.data.delimited import sample_rows, split_text
 from mlpfit.models.data.layout import Cells, cells_from_frame, cells_from_grid
 from mlpfit.models.data.limits import SAMPLE_ROWS, check_limit
 from mlpfit.models.data.names import listing
@@ -94,6 +94,8 @@ def _check_text_size(file: IO[bytes], name: str, dialect: Dialect) -> None:
     """Refuse text that is past a limit, without holding it in memory."""
     lines = 0
     while chunk := file.read(CHUNK):
+        if not lines and len(chunk) == CHUNK:
+            sample_rows(chunk.decode("latin-1"), name, dialect.delimiter)  # counts the columns
         lines += len(chunk.translate(None, b' \t,;"\0').split())
         check_limit("megabytes", file.tell() // 10**6, "Over ")
         check_limit("rows", lines - SAMPLE_ROWS - file.tell() // CHUNK, "Over ")
@@ -128,7 +130,7 @@ def _read_arff(text: str, name: str) -> pd.DataFrame:
     from scipy.io.arff import ArffError, loadarff
 
     try:
-        return pd.DataFrame(loadarff(StringIO(text))[0])
+        return pd.DataFrame(loadarff(StringIO(text))[0]).rename(columns=lambda n: n.strip("'\""))
     except (ArffError, NotImplementedError, StopIteration, IndexError, ValueError) as error:
         raise InputError(f"Cannot read the ARFF file {name} ({error}): save it as CSV.") from error
 

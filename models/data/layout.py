@@ -13,6 +13,7 @@ from mlpfit.models.data.options import Dialect
 from mlpfit.models.data.values import (
     NO_NUMBER,
     TEXT,
+    USUAL_UNIT,
     Notation,
     as_text,
     decimal_mark,
@@ -90,9 +91,9 @@ class _Top:
         self.width = np.median(filled[lower_half])
         self.is_wide = filled > self.width / 2
         self.is_label = (self.words > 0) & (self.numbers == 0)
-        # One word above the only column of numbers is a stray word, unless it is in brackets.
-        has_brackets = matches(text, r"[(\[].*").reshape(top.shape).any(axis=1)
-        self.is_units = self.is_label & (has_brackets | (is_numeric.sum() > 1))
+        # One word above the only column of numbers is a stray word, unless it looks like a unit.
+        has_unit = matches(" " + text, rf" [(\[].*|{USUAL_UNIT}").reshape(top.shape).any(axis=1)
+        self.is_units = self.is_label & (has_unit | (is_numeric.sum() > 1))
         self.first_numbers = int(np.argmax(self.is_wide & (self.numbers > 0) | (self.numbers > 1)))
 
     def header(
@@ -151,7 +152,9 @@ def data_rows(cells: pd.DataFrame, notes: list[str], levels: Collection[str]) ->
     `levels` are labels that are known to be data.
     """
     named = [name for name in cells if name.lower() != name.upper()]  # 0,1,2 can be a row as well
-    is_skipped = sum(np.array(cells[n].str.strip() == n, bool) for n in named) > len(named) / 2
+    is_skipped = (
+        sum(np.array(cells[n].str.strip() == n, bool) for n in named[:5]) > len(named[:5]) / 2
+    )
     labels = cells.iloc[:, 0].str.strip()
     is_total = matches(labels, TOTAL) & ~labels.isin(levels).to_numpy()
     is_skipped |= is_total & (is_total.sum() < len(cells) / 4)
@@ -172,6 +175,7 @@ def _is_footer(rows: np.ndarray, levels: Collection[str]) -> np.ndarray:
     shapes = labels.str.replace(r"[^\d\s()%]+", "a", regex=True).str.replace(
         r"\d+", "9", regex=True
     )
+    shapes += is_word.argmax(axis=1).astype(str)
     is_odd = is_new & ~shapes.isin(shapes[: max(len(rows) - FOOTER_ROWS, 1)]).to_numpy()
     is_summary = is_new & matches(labels, SUMMARY)
     is_note = is_odd & is_word[:, 0] & (rows[:, 1:] == "").all(axis=1) & (rows.shape[1] > 1)

@@ -61,7 +61,7 @@ def read_new_rows(
     """The rows of a file with the inputs of a `Model`, and its targets if they are asked for."""
     targets = {target.name: bool(model.classes) for target in model.targets}
     kinds = model.kinds | (targets if with_targets else {})
-    dialect = replace(dialect, na=(*dialect.na, *getattr(model, "na", ())))
+    dialect = replace(dialect, na=(*dialect.na, *model.na))
     cells, notation = open_cells(path, dialect, kinds, limited=False)
     require(len(cells), f"There are no rows of data in {path}")
     notation.notes.clear()

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from mlpfit.errors import InputError
 from mlpfit.models.data.frames import as_columns
-from mlpfit.models.data.names import find_name
+from mlpfit.models.data.names import select_columns
 from mlpfit.models.fitted.codings import Record
 from mlpfit.models.fitted.prediction import Coding, Network, Predictor
 from mlpfit.models.options import COVERAGE
@@ -63,9 +63,8 @@ class Model(Predictor, frozen=True):
 
     def match(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The model's inputs among these columns, typed as they were in training."""
-        given = rows.rename(columns=str)
-        found = pd.DataFrame({name: given[find_name(name, list(given))] for name in self.kinds})
-        return as_columns(found, self.kinds).set_axis(rows.index)
+        found = select_columns(rows.rename(columns=str), self.kinds, "The table")
+        return as_columns(found, self.kinds, self.na).set_axis(rows.index)
 
     def values(self, rows: pd.DataFrame) -> np.ndarray:
         """Predictions or class probabilities [row, output] for matched rows."""

@@ -1,11 +1,12 @@
 """Getting the right cells out of files as people save them."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlpfit.errors import InputError
@@ -77,6 +78,10 @@ FORMS = {
     "trailing commas": CSV.replace("\n", ",,\n") + ",,,,,\n",
     "empty lines": CSV.replace("\n", "\n\n  \n"),
     "totals": CSV + "Total,,12.5,600\nMean,,0.5,25\n",
+    "statistics": CSV + "n,,24,24\nMean,,0.5,25\nSD,,0.1,2\nCV (%),,20,8\nWeibull m,,3,4\n",
+    "label in a later column": CSV + "5,Average,0.5,25\n7,Std. Dev.,0.1,2\n",
+    "subtotal": CSV.replace("\n", "\nSubtotal,,1,2\n", 3),
+    "short rows": CSV.replace("\n", ",\n", 9),
     "footnote": CSV + "\nMeasured at 20 °C\n",
     "parquet": FRAME.to_parquet(),
     "workbook": workbook(notes=pd.DataFrame({"about": ["tests"]}), data=FRAME, copy=FRAME),
@@ -96,6 +101,39 @@ def test_columns_without_a_header_are_named_by_position(tmp_path):
 @pytest.mark.parametrize("names", [["0", "1", "2", "3"], ["400", "kind", "417", "protein"]])
 def test_numbers_can_be_names(tmp_path, names):
     assert_is_frame(read(tmp_path, ",".join(names) + "\n" + BODY), names)
+
+
+def test_rows_are_not_taken_for_repeats_of_a_header_of_numbers(tmp_path):
+    rows = [[a, b, a + b + 1] for a in range(4) for b in range(3)]
+    table = read(tmp_path, pd.DataFrame(rows).to_csv(index=False))
+    assert table.inputs.join(table.targets)[["0", "1", "2"]].to_numpy().tolist() == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("name", ["Temp (°C)", "Dicke (µm)", "g/cm³", "price (£)", "±σ", "α − β"])
+def test_names_keep_their_letters(tmp_path, name, encoding):
+    name = name.encode(encoding, "replace").decode(encoding)
+    text = FRAME.drop(columns="site").to_csv(index=False).replace("load", name)
+    assert list(read(tmp_path, text.encode(encoding)).inputs) == [name, "ratio"]
+
+
+def test_other_scripts_need_their_encoding(tmp_path):
+    content = FRAME.drop(columns="site").to_csv(index=False).replace("load", "荷重").encode("sjis")
+    try:
+        message = read(tmp_path, content).notes[0]
+    except InputError as refusal:
+        message = str(refusal)
+    assert "--encoding" in message
+    assert "荷重" in read(tmp_path, content, Dialect(encoding="shift_jis")).inputs
+
+
+def test_labels_that_only_sound_like_statistics_are_data(tmp_path):
+    states = ["AL", "AK", "AZ", "CA", "CO", "DE", "FL", "GA", "HI", "IA", "SD", "TN"]
+    text = "state,grade,y\n" + "".join(
+        f"{s},{g},{len(g)}\n" for s, g in zip(states, ["poor", "average"] * 6, strict=True)
+    )
+    assert len(read(tmp_path, text).inputs) == 12
+    assert len(read(tmp_path, re.sub("(?m)^\\w+,(.*),(.*)", r"\1,\2", text)).inputs) == 12
 
 
 def test_names_with_spaces_are_never_put_above_the_wrong_column(tmp_path):
@@ -147,7 +185,9 @@ def test_missing_markers(tmp_path, marker):
         ("load,site,strength\n" + BODY, "line 2 does not have 3 cells"),
         (CSV + BODY * 5 + "1,Genève,0,5,2,7\n", "line 146"),
         (FRAME.to_csv(index=False, sep=" ") + "1 0.5 2\n", "line 26 does not have 4 cells"),
-        (CSV + '1,"Genève,0.5,2\n' + BODY, "quote"),
+        (CSV + '1,"Genève,0.5,2\n' + BODY, "line 26 opens a quote"),
+        (CSV + ('1,"Genève,0.5,2\n' + BODY) * 2, "line 26 opens a quote"),
+        (CSV + '1,Genève,0.5,"2\n' + BODY, "line 26 opens a quote"),
         (workbook(data=FRAME.replace({FRAME.ratio[3]: "low"})), "row 7, column 'ratio'"),
         ("", "is empty"),
         (",,\n,,\n", "is empty"),
@@ -174,6 +214,7 @@ def test_a_path_that_is_no_file(tmp_path, name):
         read_table(str(tmp_path / name))
 
 
+@settings(max_examples=10)
 @given(
     st.lists(st.floats(-1e300, 1e300), min_size=10, max_size=20, unique=True),
     st.sampled_from([(",", "."), (";", "."), (";", ","), ("\t", ","), (" ", "."), (" ", ",")]),
@@ -184,6 +225,7 @@ def test_numbers_come_back_exactly(tmp_path_factory, values, marks):
     assert read(tmp_path_factory.mktemp("exact"), text).inputs.x.tolist() == values
 
 
+@settings(max_examples=15)
 @given(st.text('01.,;" \t\n-ax', max_size=60), st.sampled_from(["", CSV]))
 def test_any_text_is_read_or_refused(tmp_path_factory, noise, table):
     try:

@@ -1,15 +1,18 @@
 """What each column becomes, in training and in prediction."""
 
+import io
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from generated import build, category, number, target
 
+from mlpfit.cli import run
 from mlpfit.errors import InputError
 from mlpfit.models.data.frames import as_columns
 from mlpfit.models.data.options import Dialect, Roles
-from mlpfit.models.data.reader import read_rows, read_table
+from mlpfit.models.data.reader import read_new_rows, read_table
 
 N = 24
 rng = np.random.default_rng(0)
@@ -27,11 +30,16 @@ def read(tmp_path):
     return read
 
 
+def model_of(kinds, na=()):
+    inputs = [category(n, ["x", "max"]) if kind else number(n) for n, kind in kinds.items()]
+    return build(inputs, [target("y")], [()], na=na)
+
+
 @pytest.fixture
 def rows(tmp_path):
-    def rows(text, **columns):
+    def rows(text, with_targets=False, na=(), **kinds):
         (tmp_path / "new.csv").write_text(text)
-        return read_rows(tmp_path / "new.csv", Dialect(), columns)
+        return read_new_rows(tmp_path / "new.csv", Dialect(), model_of(kinds, na), with_targets)
 
     return rows
 
@@ -48,6 +56,8 @@ def rows(tmp_path):
         ("when", DAYS.strftime("%d %b %Y"), "dates or times"),
         ("when", ["08:00", "12:30"] * 12, "dates or times"),
         ("date", COUNT + 45000, "dates or times"),
+        ("RECORD", COUNT + 5119, "row number"),
+        ("batch_id", COUNT % 3 + 1, "identifier or free text"),
         ("rig", 3, "constant"),
         ("remark", None, "empty"),
     ],
@@ -67,6 +77,7 @@ def test_columns_that_are_left_out(read, name, values, reason):
         {"pressure": COUNT + 19, "a": A},
         {"a": A, "layers": COUNT},
         {"ID": A},  # an inner diameter
+        {"pipe_id_mm": COUNT % 3 + 10, "ID (mm)": COUNT % 12, "tube ID": COUNT % 3 * 4 + 8},
     ],
 )
 def test_sweeps_are_inputs(read, columns):
@@ -100,6 +111,61 @@ def test_classes(read):
     assert not read({"a": A, "y": COUNT % 2}).is_classification
     table = read({"a": A, "y": COUNT % 2 * 1.0}, task="classification")
     assert table.targets.y.tolist() == ["1", "0"] * 12
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "verdict"),
+    [
+        ("class", COUNT % 3, "classes"),
+        ("Glass Type", COUNT % 5 + 1, "classes"),
+        ("class_id", COUNT % 3, "classes"),
+        ("failed", COUNT % 2, "classes"),
+        ("quality", COUNT % 5 + 3, "amounts"),
+        ("class size", COUNT % 5 + 20, "amounts"),
+        ("days to failure", COUNT % 5, "amounts"),
+    ],
+)
+def test_few_whole_numbers_are_classes_if_their_name_says_so(read, name, values, verdict):
+    table = read({"a": A, "b": Y, name: values})
+    assert (list(table.targets), table.is_classification) == ([name], verdict == "classes")
+    assert f"taken as {verdict}; --task" in table.notes[-1]
+    assert not read({"a": A, "b": Y, name: values}, task="regression").is_classification
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("recheck", [2.31] + [None] * 23),
+        ("seen", ["crack", "ok", "ok"] * 3 + [None] * 15),
+        ("Remarks", ["ok", "repeated"] * 12),
+    ],
+)
+def test_stray_remarks_are_not_the_target(read, name, cells):
+    table = read({"a": A, "y": Y, name: cells})
+    assert (list(table.inputs), list(table.targets), list(table.left_out)) == (["a"], ["y"], [name])
+    assert any(note.startswith(f"{name!r} is not the target") for note in table.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_input"),
+    [
+        ("oven", np.array(["p", "q", "r"])[COUNT % 3], False),
+        ("oven", COUNT % 3, False),
+        ("batch", COUNT % 3 * 57 + 100, False),
+        ("dose", COUNT % 3, True),
+        ("pressure", COUNT % 3 * 20, True),
+        ("water", COUNT % 3 / 10, True),
+    ],
+)
+def test_a_column_that_only_labels_the_groups_is_no_input(read, name, values, is_input):
+    columns = {name: values, "a": A, "y": Y}
+    table = read(columns, group=(name,))
+    assert (name in table.inputs, table.groups.tolist()) == (is_input, [0, 1, 2] * 8)
+    assert name in read(columns, group=(name,), input=(name,)).inputs
+
+
+def test_a_logger_s_counter_after_its_time_stamp_is_no_input(read):
+    assert list(read({"at": DAYS, "n": COUNT + 5119, "a": A, "y": Y}).inputs) == ["a"]
 
 
 def test_rows_without_a_target_are_dropped_and_counted(read):
@@ -177,14 +243,12 @@ def test_examples_get_roles_like_files():
 
 
 def test_rows_to_predict_pass_through_unchanged(rows):
-    given, inputs = rows(
-        "id,code, A ,B \n12345678901234567890,007,1.50,\n\n2,NA,,\n", a=False, b=False
-    )
-    assert given.to_numpy().tolist() == [
+    new = rows("id,code, A ,B \n12345678901234567890,007,1.50,\n\n2,NA,,\n", a=False, b=False)
+    assert new.text.to_numpy().tolist() == [
         ["12345678901234567890", "007", "1.50", ""],
         ["2", "NA", "", ""],
     ]
-    np.testing.assert_equal(inputs.to_numpy(), [[1.5, np.nan], [np.nan, np.nan]])
+    np.testing.assert_equal(new.inputs.to_numpy(), [[1.5, np.nan], [np.nan, np.nan]])
 
 
 @pytest.mark.parametrize(
@@ -200,7 +264,56 @@ def test_rows_to_predict_pass_through_unchanged(rows):
 )
 def test_short_files_to_predict(rows, text, expected):
     kinds = {name: isinstance(values[0], str) for name, values in expected.items()}
-    assert rows(text, **kinds)[1].to_dict("list") == expected
+    assert rows(text, **kinds).inputs.to_dict("list") == expected
+
+
+def test_new_rows_come_with_their_targets_and_lines(rows):
+    text = "Tests\na,b,y\nkN,,MPa\n1,x,2\n-999,max,\n\n3,x,-999.0\nTotal,,2\n"
+    new = rows(text, with_targets=True, na=["-999"], a=False, b=True)
+    assert (new.lines.tolist(), new.inputs.b.tolist()) == ([4, 5, 7], ["x", "max", "x"])
+    np.testing.assert_equal([new.inputs.a, new.targets.y], [[1, np.nan, 3], [2, np.nan, np.nan]])
+    assert new.notes == ["Skipped as totals, footnotes or repeated headers: line 8."]
+    with pytest.raises(InputError, match="lacks 'y'"):
+        rows("a\n1\n", with_targets=True, a=False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,a,b\n,kN,mm\nS1,1,2\n",
+        "id,a,b\n,-,[-]\nS1,1,2\n",
+        "id,a,b\nS1,1,2\nTotal,1,2\n",
+        "id,a,b\nS1,1,2\nMean,1,2\nSD,0,0\n",
+        "id,a,b\nS1,1,2\n\nMeasured at 20 °C\n",
+    ],
+)
+def test_units_and_totals_get_no_prediction(rows, text):
+    assert rows(text, a=False, b=False).text.id.tolist() == ["S1"]
+
+
+@pytest.mark.parametrize("inputs", [["T", "t"], ["T", "load"], ["T"]])
+def test_letter_case_tells_symbols_apart(rows, inputs):
+    kinds = dict.fromkeys(inputs, False)
+    assert rows("t,load,T\n1,2,3\n", **kinds).inputs["T"].tolist() == [3]
+    with pytest.raises(InputError, match="lacks 'T'"):
+        rows("t,load\n1,2\n", **kinds)
+    with pytest.raises(InputError, match="lacks 'T'"):
+        model_of(kinds).predict(pd.DataFrame({"t": [1], "load": [2]}))
+
+
+def test_a_model_reads_its_missing_markers_in_a_frame():
+    answers = model_of({"a": False}, ["-999"]).predict(pd.DataFrame({"a": [-999, np.nan, 50]}))
+    assert answers.y_predicted[0] == answers.y_predicted[1]
+
+
+def test_predict_keeps_texts_from_becoming_formulas(tmp_path, capsysbinary):
+    build([number("a")], [category("=y", ["=1+1", "@SUM(A1)"])], [()]).save(tmp_path / "m.json")
+    (tmp_path / "new.csv").write_text("a,+note\n-5,=A1\n-1e3,-5 °C\n")
+    assert run(["predict", str(tmp_path / "m.json"), str(tmp_path / "new.csv")]) == 0
+    out = pd.read_csv(io.BytesIO(capsysbinary.readouterr().out))
+    assert list(out)[:3] == ["a", "'+note", "'=y_predicted"]
+    assert out.iloc[:, :2].to_numpy().tolist() == [[-5, "'=A1"], [-1000, "-5 °C"]]
+    assert set(out.iloc[:, 2]) <= {"'=1+1", "'@SUM(A1)"}
 
 
 def test_a_missing_input_is_named(rows):
@@ -215,7 +328,8 @@ def test_levels_do_not_depend_on_the_file(tmp_path, values, writer):
     getattr(frame, writer)(tmp_path / "new.xlsx", index=False)
     kinds = dict.fromkeys(frame, True)
     expected = {"size": ["4", "10"], "dose": ["0.5", "1e-07"], "wet": ["true", "false"]}
-    assert read_rows(tmp_path / "new.xlsx", Dialect(), kinds)[1].to_dict("list") == expected
+    new = read_new_rows(tmp_path / "new.xlsx", Dialect(), model_of(kinds))
+    assert new.inputs.to_dict("list") == expected
     assert as_columns(frame, kinds).to_dict("list") == expected
 
 
