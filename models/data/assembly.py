@@ -87,7 +87,7 @@ def clean_numbers(columns: pd.DataFrame, notes: list[str]) -> tuple[pd.DataFrame
 
     A code means "missing" only where it lies far from the rest of its column.
     """
-    columns, found = columns.copy(), set()
+    columns, found = columns.copy(), set[str]()
     for name, column in columns.select_dtypes("number").items():
         if (is_code := np.isin(values := column.to_numpy(), SENTINELS)).any():
             low, high, count = column[~is_code].agg(["min", "max", "nunique"])

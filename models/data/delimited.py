@@ -68,7 +68,7 @@ def sample_rows(text: str, file: str, delimiter: str | None) -> tuple[list[list[
     require(lines, f"{file} is empty")
 
     def rows_of(lines: list[str], delimiter: str) -> list[list[str]]:
-        rows = {}
+        rows: dict[int, list[str]] = {}
         for numbers, table in _split("\n".join(lines) + "\n", delimiter, 1):
             rows.update(zip(numbers, np.transpose(table.columns).tolist(), strict=True))
         return [rows[number] for number in sorted(rows)]

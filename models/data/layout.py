@@ -1,6 +1,5 @@
 """Finds a table's column names and its rows of data among titles, units and totals."""
 
-from collections import Counter
 from collections.abc import Collection
 from itertools import accumulate
 
@@ -139,11 +138,14 @@ class _Top:
 
 def _joined(upper: np.ndarray, lower: np.ndarray) -> list[str]:
     """Names from a two-row header, in which a heading spans the empty cells to its right."""
-    spans = Counter(headings := list(accumulate(upper, lambda last, cell: cell or last)))
-    if len(spans) == 1:  # a title
+    headings: list[str] = list(accumulate(upper, lambda last, cell: cell or last))
+    if len(set(headings)) == 1:  # a title
         return list(lower)
     each = zip(headings, upper, lower, strict=True)
-    return [f"{h} {b}".strip() if spans[h] > 1 and b not in ("", a) else a or b for h, a, b in each]
+    return [
+        f"{h} {b}".strip() if headings.count(h) > 1 and b not in ("", a) else a or b
+        for h, a, b in each
+    ]
 
 
 def data_rows(cells: pd.DataFrame, notes: list[str], levels: Collection[str]) -> pd.DataFrame:

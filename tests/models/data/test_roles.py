@@ -271,7 +271,9 @@ def test_new_rows_come_with_their_targets_and_lines(rows):
     text = "Tests\na,b,y\nkN,,MPa\n1,x,2\n-999,max,\n\n3,x,-999.0\nTotal,,2\n"
     new = rows(text, with_targets=True, na=["-999"], a=False, b=True)
     assert (new.lines.tolist(), new.inputs.b.tolist()) == ([4, 5, 7], ["x", "max", "x"])
-    np.testing.assert_equal([new.inputs.a, new.targets.y], [[1, np.nan, 3], [2, np.nan, np.nan]])
+    np.testing.assert_array_equal(
+        [new.inputs.a, new.targets.y], [[1, np.nan, 3], [2, np.nan, np.nan]]
+    )
     assert new.notes == ["Skipped as totals, footnotes or repeated headers: line 8."]
     with pytest.raises(InputError, match="lacks 'y'"):
         rows("a\n1\n", with_targets=True, a=False)
