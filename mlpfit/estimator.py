@@ -1,5 +1,6 @@
 """scikit-learn estimators that run the same study as the command line."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -11,8 +12,8 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mlpfit.models.data.frames import as_columns
-from mlpfit.models.data.table import Table, group_labels
+from mlpfit.models.data.assembly import table_from_frames
+from mlpfit.models.data.table import group_labels
 from mlpfit.models.metrics import HIGHER_IS_BETTER
 from mlpfit.models.options import COVERAGE
 from mlpfit.options import require
@@ -74,7 +75,13 @@ class _TopologySearch(BaseEstimator):
         check_consistent_length(inputs, targets, groups)
         require(len(inputs) > 1, "A search needs more than 1 sample")
         labels = None if groups is None else group_labels(pd.DataFrame(groups))
-        study = Study.of(Table("table", inputs, targets, labels), self._settings())
+        table = table_from_frames(inputs, targets, groups=labels)
+        require(
+            not np.isinf(table.inputs.select_dtypes("number")).any(axis=None), "X contains infinity"
+        )
+        for note in table.notes:
+            warnings.warn(note, stacklevel=3)
+        study = Study.of(table, self._settings())
         answer = self._run(study)
         fit = answer.result.fit
         assert fit and answer.model
@@ -133,14 +140,19 @@ class _TopologySearch(BaseEstimator):
             array = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
             X = pd.DataFrame(array.astype(float))
         names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
-        frame = (as_columns if reset else self.model_.match)(X.set_axis(names, axis=1))
-        require(frame.size, "X is empty")
-        require(not np.isinf(frame.select_dtypes("number")).any(axis=None), "X contains infinity")
-        return frame
+        require(X.size, "X is empty")
+        return X.set_axis(names, axis=1)
 
     def _values(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "model_")
-        return self.model_.values(self._columns(X, reset=False))
+        rows = self.model_.match(self._columns(X, reset=False))
+        require(not np.isinf(rows.select_dtypes("number")).any(axis=None), "X contains infinity")
+        notes = self.model_.warnings(rows)
+        notes = [n for n in notes[notes != ""] if not all("is empty" in p for p in n.split("; "))]
+        if notes:
+            count = f"{len(notes):,} of {len(rows):,} rows are unlike the training rows"
+            warnings.warn(f"{count}; in the first, {notes[0]}.", stacklevel=3)
+        return self.model_.values(rows)
 
 
 class TopologySearchRegressor(RegressorMixin, _TopologySearch):
@@ -179,6 +191,8 @@ class TopologySearchClassifier(ClassifierMixin, _TopologySearch):
         """Rows with equal `groups` stay on one side of every split."""
         require(y is not None, "fit requires y to be passed, but the target y is None")
         inputs, labels = self._columns(X, reset=True), column_or_1d(y, warn=True)
+        gaps = np.flatnonzero(pd.isna(labels)).tolist()
+        require(not gaps, f"A label is missing (NaN) in y, in rows {gaps[:10]}: drop those rows")
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         require(len(self.classes_) > 1, "y has only one class")

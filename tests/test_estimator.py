@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,45 @@ def test_a_frame_with_text_and_gaps_is_learnt_and_matched_by_name(lab):
     results = pd.DataFrame(search.cv_results_).sort_values("rank_test_score")
     assert results["params"].iloc[0] == search.best_params_
     assert results["mean_test_score"].iloc[0] == search.best_score_ < 0
+
+
+def test_a_frame_means_what_its_file_would(lab):
+    X, y = lab[["water", "age"]].fillna(0.5), lab["strength"]
+    X.loc[5, "water"] = X.loc[6, "age"] = np.nan
+    untidy = pd.DataFrame(
+        {
+            "specimen": [f"S{row}" for row in X.index],
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(X.index % 2, "D"),
+            "water": X.water.map(lambda value: "?" if np.isnan(value) else Decimal(str(value))),
+            "age": X.age.fillna(-999),
+            "gap": [0.3, 0.1 + 0.2] * 100,
+        }
+    )
+    X["gap"] = 0.3
+    with pytest.warns(UserWarning) as caught:
+        search = TopologySearchRegressor(**TINY).fit(untidy, y.mask(y.index == 199, -999))
+    assert {"'specimen'", "'day'", "-999"} <= {w for c in caught for w in str(c.message).split()}
+    clean = TopologySearchRegressor(**TINY).fit(X[:199], y[:199])
+    with pytest.warns(UserWarning, match="gap is outside"):
+        found = search.predict(untidy.assign(gap=0.3001)[7:199])
+    np.testing.assert_allclose(found, clean.predict(X[7:199]), rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_predict_warns_of_unseen_levels_and_far_rows_but_not_of_gaps(lab):
+    X = lab.drop(columns="strength")
+    search = TopologySearchRegressor(**TINY).fit(X, lab["strength"])
+    search.predict(X)
+    with pytest.warns(UserWarning, match="2 of 2 rows .* curing is an unseen category"):
+        search.predict(X[:2].assign(curing="mud"))
+    with pytest.warns(UserWarning, match="water is outside the training range"):
+        search.predict_interval(X[:2].assign(water=9))
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+def test_a_missing_label_is_named(lab, gap):
+    with pytest.raises(InputError, match=r"label is missing .* rows \[199\]"):
+        TopologySearchClassifier().fit(lab[["age"]], pd.Series([*lab.curing[:199], gap]))
 
 
 def test_intervals_cover_what_they_promise():

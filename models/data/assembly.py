@@ -1,15 +1,19 @@
 """Builds a `Table` from columns of text whose roles are settled, and refuses an unusable one."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from mlpfit.models.data.dates import date_ranks, time_ranks
+from mlpfit.models.data.frames import as_columns
 from mlpfit.models.data.limits import check_enough_rows, check_limit
-from mlpfit.models.data.names import listing
+from mlpfit.models.data.names import distinct_names, listing
 from mlpfit.models.data.options import Roles
-from mlpfit.models.data.roles import CONSTANT
+from mlpfit.models.data.roles import CONSTANT, DATES, IDENTIFIER, reason_to_leave_out
 from mlpfit.models.data.table import Table, group_labels
-from mlpfit.models.data.values import Notation, is_numeric, matches, refuse_first
+from mlpfit.models.data.values import Notation, as_text, is_numeric, matches, refuse_first
 from mlpfit.options import require
 
 NINES = [999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 9.9e37]
@@ -80,6 +84,28 @@ def assemble(
         na=(*notation.na, *sorted(codes | more_codes)),
         sentinel_lines=tuple(lines[(given.notna() & targets.isna()).any(axis=1)].tolist()),
     )
+
+
+def table_from_frames(inputs: pd.DataFrame, targets: pd.DataFrame, **per_row: Any) -> Table:
+    """An estimator's table. As in a file, dates and free text are no inputs.
+
+    `targets` are typed already, and `per_row` are further arrays or None for the `Table`.
+    """
+    inputs, notes = inputs.set_axis(distinct_names(map(str, inputs)), axis=1), list[str]()
+    targets, codes = clean_numbers(targets, notes)
+    rows = np.flatnonzero(targets.notna().all(axis=1))
+    inputs = inputs.iloc[rows].set_axis(pd.MultiIndex.from_product([["Row"], rows]))
+    text = inputs.select_dtypes(exclude=["number", "bool", "category"]).apply(as_text)
+    reasons = {n: reason_to_leave_out(c, Roles()) for n, c in text.items() if not is_numeric(c)}
+    left_out = {n: reason for n, reason in reasons.items() if reason in (DATES, IDENTIFIER)}
+    notes += [f"Left out {name!r} as {reason}." for name, reason in left_out.items()]
+    require(len(left_out) < inputs.shape[1], f"No input columns are left: {left_out}")
+    dates, column = date_ranks(text[[n for n in left_out if left_out[n] == DATES]], Notation())
+    inputs, more_codes = clean_numbers(as_columns(inputs.drop(columns=[*left_out])), notes)
+    per_row = {name: values[rows] for name, values in per_row.items() if values is not None}
+    table = Table("table", inputs, targets.iloc[rows].reset_index(drop=True), lines=rows, **per_row)
+    na = tuple(sorted(codes | more_codes))
+    return replace(table, notes=tuple(notes), dates=dates, date_column=column, na=na)
 
 
 def clean_numbers(columns: pd.DataFrame, notes: list[str]) -> tuple[pd.DataFrame, set[str]]:

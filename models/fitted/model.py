@@ -74,6 +74,10 @@ class Model(Predictor, frozen=True):
 
         return np.hstack(_in_blocks(means, self._read(rows))).T
 
+    def warnings(self, rows: pd.DataFrame) -> np.ndarray:
+        """The `warning` of each of these matched rows."""
+        return self._warnings(self._read(rows))
+
     def network_values(self, rows: pd.DataFrame) -> np.ndarray:
         """Each network's own predictions [network, row, output] for matched rows."""
         return np.stack(self._answers(self._encoded(self._read(rows)))).transpose(0, 2, 1)

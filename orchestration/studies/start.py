@@ -20,6 +20,7 @@ def roles_for(model: Model, roles: Roles) -> Roles:
         input=tuple(column.name for column in model.inputs),
         target=tuple(column.name for column in model.targets),
         categorical=tuple(column.name for column in columns if isinstance(column, Category)),
+        task="classification" if model.classes else "regression",
     )
 
 
