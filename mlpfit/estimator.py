@@ -179,8 +179,8 @@ class TopologySearchRegressor(RegressorMixin, _TopologySearch):
         self, X: ArrayLike, coverage: float = COVERAGE / 100
     ) -> tuple[np.ndarray, np.ndarray]:
         """Conformal lower and upper bounds that cover 0.5, 0.8, 0.9, 0.95 or 0.99 of new rows."""
-        values = self._values(X)
-        lower, upper = self.model_.interval(values, round(100 * coverage))
+        check_is_fitted(self, "model_")
+        lower, upper = self.model_.interval(self._columns(X, reset=False), round(100 * coverage))
         return lower.reshape(-1, *self._target_shape), upper.reshape(-1, *self._target_shape)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mlpfit.models.fitted.codings import Category, Number, Target
-from mlpfit.models.fitted.model import Model, Network
+from mlpfit.models.fitted.model import Model, Network, Validation
 from mlpfit.models.fitted.shape import Shape
 
 LOOKALIKES = ["a", "A", "a*", "a?", "0", "4", "0.1", "1e-05", "true", "1-2"]
@@ -65,19 +65,26 @@ def generate(seed):
     ][seed % 5]
     hidden = [DEPTHS[at] for at in rng.integers(len(DEPTHS), size=7 if seed % 5 == 2 else 3)]
     codings = [[recoded(column) for column in inputs] for _ in range(2)]
-    return build(inputs, targets, hidden, codings, rng.uniform(1, 2, 1 + seed % 3), **fields)
+    model = build(inputs, targets, hidden, codings, rng.uniform(1, 2, 1 + seed % 3), **fields)
+    if seed % 5 == 0:  # one width for all rows, as in version 1
+        return model
+    rows = model.match(cases(model, 120).iloc[: 60 + 60 * (seed % 2)])
+    values = model.values(rows)
+    truth = values * rng.lognormal(0, 0.3, values.shape)
+    validation = Validation(range(len(rows)), values, model.network_values(rows))
+    return model.calibrated(rows, pd.DataFrame(truth), validation)
 
 
-def cases(model):
+def cases(model, count=ROWS):
     """Usual rows, with empty cells, values out of range and unseen categories among them."""
     rng, rows = np.random.default_rng(2), {}
     for column in model.inputs:
         if isinstance(column, Category):
-            usual = rng.choice(np.array(column.levels or [None], object), ROWS - 8)
+            usual = rng.choice(np.array(column.levels or [None], object), count - 8)
             odd = ["*", "1e-05", 0, 4, "4.0", 0.1, " a ", None]
         else:
-            usual = rng.uniform(column.low, column.high, ROWS - 6).tolist()
-            odd = [column.low - 40, column.high + 40, column.low, column.high, 0, None]
+            usual = rng.uniform(column.low, column.high, count - 6).tolist()
+            odd = [column.low - 40, column.high + 400, column.low, column.high, 0, None]
         rows[column.name] = [*usual, *odd]
         if len(model.inputs) > 1:
             rows[column.name] = list(rng.permutation(np.array(rows[column.name], object)))

@@ -43,7 +43,7 @@ class Backend:
         margins: Any = np.c_[model.margins[COVERAGE]] if COVERAGE in model.margins else None
         if any_coverage and model.margins:
             margins = Expression("margins", (), steps)
-        columns, notes = model.columns(given, margins), model.notes(given)
+        columns, notes = model.prediction(given, margins)
         self.model = model
         self._spelt: dict[int, Any] = {}
         for each in steps:

@@ -104,18 +104,14 @@ def _hint(column: Number | Category) -> str:
 
 
 def _number_formats(model: Predictor) -> list[str]:
-    """For each answer: probabilities as percent, and values to the digits that mean something."""
+    """For each answer: probabilities as percent, and values to 1/1000 of the target's scale."""
     if model.classes:
         return ["General", *["0.0%"] * len(model.classes)]
     formats = []
-    for at, target in enumerate(model.numeric_targets):
-        margin = model.margins[COVERAGE][at] if COVERAGE in model.margins else None
-        shown = "General"
-        if margin:
-            error = margin * float(target.decode(np.array(0.0))) if target.log else margin
-            decimals = max(0, 2 - int(np.floor(np.log10(error))))
-            shown = f"{0:.{decimals}f}" if decimals < 9 else shown
-        formats += [shown] * (1 if margin is None else 3)
+    for target in model.numeric_targets:
+        decimals = max(0, 3 - int(np.floor(np.log10(abs(target.scale) or 1))))
+        shown = "General" if target.log or decimals > 8 else f"{0:.{decimals}f}"
+        formats += [shown] * (3 if COVERAGE in model.margins else 1)
     return formats
 
 

@@ -1,10 +1,11 @@
 """The saved model: one network or a committee, predicting with NumPy alone."""
 
 import json
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,15 +15,21 @@ from threadpoolctl import threadpool_limits
 from mlpfit.errors import InputError
 from mlpfit.models.data.frames import as_columns
 from mlpfit.models.data.names import select_columns
-from mlpfit.models.fitted.codings import Record
-from mlpfit.models.fitted.prediction import Coding, Network, Predictor
+from mlpfit.models.data.splits import row_hashes
+from mlpfit.models.fitted.codings import Record, encode
+from mlpfit.models.fitted.distance import Extent
+from mlpfit.models.fitted.intervals import ErrorScale, Evidence, centre_and_spread, margins_of
+from mlpfit.models.fitted.networks import Coding, Network
+from mlpfit.models.fitted.prediction import Predictor, note_on
+from mlpfit.models.fitted.steps import pick
 from mlpfit.models.options import COVERAGE
 from mlpfit.options import require
 from mlpfit.storage import json_of, write
 
-__all__ = ["Coding", "Model", "Network", "Promise", "load_model"]
+__all__ = ["Coding", "Model", "Network", "Promise", "Validation", "load_model"]
 
 BLOCK_ROWS = 4096  # small enough for a layer's values to stay in the processor's cache
+PROBES = 6000  # predictions that show what filling each input does
 
 
 class Promise(Record, frozen=True):
@@ -39,13 +46,27 @@ class Promise(Record, frozen=True):
         return json.loads(json_of(figures))
 
 
+class Validation(NamedTuple):
+    """Predictions for training rows, by networks that had not seen those rows."""
+
+    rows: np.ndarray  # their numbers
+    predicted: np.ndarray  # the committee's [row, target]
+    members: np.ndarray  # [member, row, target]
+
+
 class Model(Predictor, frozen=True):
     """A fitted model, as its file holds it."""
 
     format: Literal["mlpfit-model"] = "mlpfit-model"
     version: Literal[2] = 2
     promise: Promise | None = None
-    rows_seen: str = ""  # hashes of the training rows: no later test may use them
+    rows_seen: str = ""  # hashes of the training rows' inputs: no later test may use them
+    measurements: str = ""  # the same with their targets, which tells a copy from a replicate
+
+    @property
+    def fingerprints(self) -> np.ndarray:
+        """Of the training rows, as `fingerprints` gives them."""
+        return np.frombuffer(b64decode(self.measurements), "<u4")
 
     @property
     def trim(self) -> int:
@@ -54,12 +75,8 @@ class Model(Predictor, frozen=True):
 
     def predict(self, rows: pd.DataFrame, coverage: int | None = None) -> pd.DataFrame:
         """`<target>_predicted` with its interval or the class probabilities, and `warning`."""
-        given = self._read(self.match(rows))
         has_bounds = not self.classes and (coverage or COVERAGE in self.margins)
-        margins = self._margins(coverage) if has_bounds else None
-        blocks = _in_blocks(lambda block: self.columns(block, margins), given)
-        columns = {name: np.hstack([block[name] for block in blocks])[0] for name in blocks[0]}
-        return pd.DataFrame(columns | {"warning": self._warnings(given)}, index=rows.index)
+        return self._predict(self.match(rows), self._margins(coverage) if has_bounds else None)
 
     def match(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The model's inputs among these columns, typed as they were in training."""
@@ -68,11 +85,7 @@ class Model(Predictor, frozen=True):
 
     def values(self, rows: pd.DataFrame) -> np.ndarray:
         """Predictions or class probabilities [row, output] for matched rows."""
-
-        def means(given: np.ndarray) -> np.ndarray:
-            return np.vstack(self._means(self._answers(self._encoded(given))))
-
-        return np.hstack(_in_blocks(means, self._read(rows))).T
+        return np.hstack(_in_blocks(self._values, self._read(rows))).T
 
     def warnings(self, rows: pd.DataFrame) -> np.ndarray:
         """The `warning` of each of these matched rows."""
@@ -80,20 +93,45 @@ class Model(Predictor, frozen=True):
 
     def network_values(self, rows: pd.DataFrame) -> np.ndarray:
         """Each network's own predictions [network, row, output] for matched rows."""
-        return np.stack(self._answers(self._encoded(self._read(rows)))).transpose(0, 2, 1)
+        encoded = self._encoded(self._filled(self._read(rows)))
+        return np.stack(self._answers(encoded)).transpose(0, 2, 1)
 
-    def average(self, inputs: np.ndarray) -> np.ndarray:
-        """The answer [row, output] to encoded inputs, for a committee of one coding."""
-        return np.vstack(self._means(self._answers({0: inputs.T}))).T
+    def interval(self, rows: pd.DataFrame, coverage: int | None = None) -> tuple[np.ndarray, ...]:
+        """The lower and upper bounds [row, target] for matched rows."""
+        answers = self._predict(rows, self._margins(coverage))
+        return tuple(answers.iloc[:, end:-1:3].to_numpy() for end in (1, 2))
 
-    def answers(self, inputs: np.ndarray) -> np.ndarray:
-        """Each network's answer [network, output, row] to inputs in a committee's one coding."""
-        return np.stack(self._answers({0: inputs.T}))
+    def distance(self, rows: pd.DataFrame) -> np.ndarray:
+        """How far out each matched row is. 99% of rows like the training rows are within 1."""
+        require(self.extent, "This model has no summary of its training data: fit it again")
+        filled = self._filled(self._read(rows))
+        return self._distance(filled, self._encoded(filled)[0])[0]
 
-    def interval(self, values: np.ndarray, coverage: int | None = None) -> tuple[np.ndarray, ...]:
-        """The lower and upper bounds [row, target] around predictions."""
-        each = zip(self.numeric_targets, values.T, self._margins(coverage), strict=True)
-        return tuple(np.transpose([self._bounds(*one) for one in each], (1, 2, 0)))
+    def calibrated(
+        self, inputs: pd.DataFrame, targets: pd.DataFrame, validation: Validation | None
+    ) -> Self:
+        """With a summary of its training rows, and with intervals if some of them validated it."""
+        hashes, earlier = fingerprints(inputs, targets), self.fingerprints
+        record = np.sort(np.r_[earlier, hashes[~np.isin(hashes, earlier)]]).astype("<u4").tobytes()
+        extent = Extent.fit(encode(self.inputs, inputs))
+        model = self.model_copy(
+            update={"extent": extent, "measurements": b64encode(record).decode()}
+        )
+        if validation is None or self.classes:
+            return model
+        rows, predicted, members = validation
+        truth = targets.to_numpy()[rows]
+        if len(members) == 1 or len(self.networks) == 1:  # then there is no spread to go by
+            members = predicted[None]
+        given, fits = self._read(inputs.iloc[rows]), []
+        is_filled = self._is_filled(list(map(note_on, self.inputs, given)))
+        encoded, variances = self._encoded(self._filled(given))[0], self._filling_variances(given)
+        for at, target in enumerate(self.numeric_targets):
+            clues = centre_and_spread(target, predicted.T[[at]], members[..., at], len(members))
+            actual = np.log(truth[:, at]) if target.log else truth[:, at]
+            fits.append(ErrorScale.fit(actual, Evidence(*clues, encoded, is_filled), variances[at]))
+        scales, errors = map(list, zip(*fits, strict=True))
+        return model.model_copy(update={"scales": scales, "margins": margins_of(np.array(errors))})
 
     def save(self, path: str | Path) -> None:
         """Write the model file, which `load_model` reads."""
@@ -108,20 +146,42 @@ class Model(Predictor, frozen=True):
     def _read(self, rows: pd.DataFrame) -> np.ndarray:
         return np.stack([column.read(rows[column.name]) for column in self.inputs])
 
+    def _filling_variances(self, given: np.ndarray) -> np.ndarray:
+        """The mean squared change [target, input] in a prediction when that input is filled."""
+        count = min(200, 5 + PROBES // len(given))
+        probes = given[..., np.linspace(0, given.shape[-1] - 1, count).astype(int)]
+        blanked = np.where(np.eye(len(given) + 1, len(given), -1)[..., None, None], np.nan, probes)
+        values = self._values(np.concatenate(blanked, axis=-1)).reshape(-1, len(blanked), count)
+        logs = [target.log for target in self.numeric_targets]
+        values[logs] = np.log(values[logs])
+        known = np.isfinite(probes[:, 0]).sum(axis=1).clip(1)
+        return np.square(values[:, 1:] - values[:, :1]).sum(axis=2) / known
+
     def _margins(self, coverage: int | None) -> np.ndarray:
         coverage, offered = coverage or COVERAGE, ", ".join(map(str, self.margins))
         require(self.margins, "This model has no interval, as no rows or too few validated it")
         require(coverage in self.margins, f"This model's intervals cover, in percent: {offered}")
         return np.array(self.margins[coverage])[:, None]
 
-    def _warnings(self, given: np.ndarray) -> np.ndarray:
-        warnings = np.full(given.shape[-1], "", object)
-        for (codes,), texts in self.notes(given):
-            at = np.flatnonzero(codes)
-            # The opening word keeps a spreadsheet from taking a name like =1+1 for a formula.
-            warnings[at] += np.where(warnings[at] == "", "input ", "; ").astype(object)
-            warnings[at] += np.array(texts, object)[codes[at].astype(int)]
-        return warnings
+    def _predict(self, rows: pd.DataFrame, margins: np.ndarray | None) -> pd.DataFrame:
+        def compute(given: np.ndarray) -> dict[str, np.ndarray]:
+            columns, notes = self.prediction(given, margins)
+            warnings = np.full((1, given.shape[-1]), "", object)
+            for codes, texts in notes:
+                at = codes.nonzero()
+                # The opening word keeps a spreadsheet from taking a name like =1+1 for a formula.
+                warnings[at] += np.where(warnings[at] == "", "input ", "; ").astype(object)
+                warnings[at] += pick(codes[at], texts)
+            return columns | {"warning": warnings}
+
+        blocks = _in_blocks(compute, self._read(rows))
+        columns = {name: np.hstack([block[name] for block in blocks])[0] for name in blocks[0]}
+        return pd.DataFrame(columns, index=rows.index)
+
+
+def fingerprints(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray:
+    """32 bits for each row, equal for rows with the same inputs and targets."""
+    return (row_hashes(inputs) * 3 + row_hashes(targets)).astype("<u4")
 
 
 def _in_blocks(compute: Callable[[Any], Any], given: np.ndarray) -> list[Any]:

@@ -45,7 +45,7 @@ class Unseen:
         bounds, covered = None, []
         # The interval was sized on the out-of-fold errors, so only test rows can judge it.
         if self.is_test and COVERAGE in model.margins:
-            lower, upper = model.interval(self.predicted)
+            lower, upper = model.interval(self.study.table.inputs.iloc[self.rows])
             bounds = np.stack([lower[sample], upper[sample]])
             covered = ((lower <= truth) & (truth <= upper)).mean(axis=0).tolist()
         return HeldOut(

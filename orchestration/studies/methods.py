@@ -184,10 +184,9 @@ def _delivery(fit: Conclusion) -> Iterator[str]:
     elif len(fit.committee.model.networks) > 1:
         yield f"The model is the {fit.best.candidate} network that agrees most with their average."
     if COVERAGE in model.margins:
-        errors = "errors of the logarithm" if problem.training.log_target else "errors"
         yield (
-            f"Its {COVERAGE}% interval is conformal: the half-width is that quantile of the "
-            f"absolute {errors} in validation."
+            f"Each row has its own {COVERAGE}% interval: a model of the errors' size on either "
+            "side was fitted in validation, and scaled by the conformal quantile."
         )
     if baselines := [name for name in fit.scores if name not in fit.models]:
         yield (

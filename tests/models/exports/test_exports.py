@@ -56,7 +56,7 @@ def assert_matches(answers, model):
     assert list(answers) == list(expected)
     for heading, values in answers.items():
         if expected[heading].dtype == float:
-            np.testing.assert_allclose(values, expected[heading], rtol=1e-11, err_msg=heading)
+            np.testing.assert_allclose(values, expected[heading], 1e-11, 1e-15, err_msg=heading)
         else:
             assert list(values) == list(expected[heading])
 
@@ -87,7 +87,7 @@ def test_the_generated_models_reach_every_branch():
     numbers = [c for m in models for coding in m.codings for c in coding if hasattr(c, "knots")]
     assert len({(target.link, target.log) for target in targets}) == 6
     for records, fields in [
-        (models, ["classes", "threshold", "trim", "margins"]),
+        (models, ["classes", "threshold", "trim", "margins", "scales", "extent"]),
         (targets, ["floor", "ceiling"]),
         (numbers, ["bend", "soft_clip", "knots"]),
     ]:
@@ -95,7 +95,7 @@ def test_the_generated_models_reach_every_branch():
             assert {bool(getattr(record, field)) for record in records} == {True, False}, field
     answers = pd.concat(model.predict(cases(model)) for model in models)
     assert {0.5, 1.3, 1.7, 3.0} <= set(answers.filter(regex="lower|upper").to_numpy().ravel())
-    for fault in ("outside", "unseen", "empty"):
+    for fault in ("outside", "unseen", "empty", "times as far"):
         assert answers["warning"].str.contains(fault).any()
 
 

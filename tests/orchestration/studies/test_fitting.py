@@ -237,7 +237,8 @@ def test_predictions_match_by_name_and_flag_what_is_new(fit):
     assert list(answers["warning"]) == [
         "",
         "input curing is an unseen category",
-        "input age is outside the training range",
+        "input age is outside the training range; "
+        "row is over 1000 times as far out as the training data",
     ]
     assert answers["strength_predicted"][0] == pytest.approx(8 * np.log(20) - 15 + 40, abs=1)
     with pytest.raises(InputError, match="'water'"):
