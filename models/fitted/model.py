@@ -20,7 +20,7 @@ from mlpfit.models.fitted.codings import Record, encode
 from mlpfit.models.fitted.distance import Extent
 from mlpfit.models.fitted.intervals import ErrorScale, Evidence, centre_and_spread, margins_of
 from mlpfit.models.fitted.networks import Coding, Network
-from mlpfit.models.fitted.prediction import Predictor, note_on
+from mlpfit.models.fitted.prediction import Note, Predictor, note_on, note_on_distance
 from mlpfit.models.fitted.steps import pick
 from mlpfit.models.options import COVERAGE
 from mlpfit.options import require
@@ -89,7 +89,9 @@ class Model(Predictor, frozen=True):
 
     def warnings(self, rows: pd.DataFrame) -> np.ndarray:
         """The `warning` of each of these matched rows."""
-        return self._warnings(self._read(rows))
+        notes = list(map(note_on, self.inputs, self._read(rows)))
+        far = [note_on_distance(self.distance(rows)[None])] if self.extent else []
+        return _joined(notes + far)[0]
 
     def network_values(self, rows: pd.DataFrame) -> np.ndarray:
         """Each network's own predictions [network, row, output] for matched rows."""
@@ -166,13 +168,7 @@ class Model(Predictor, frozen=True):
     def _predict(self, rows: pd.DataFrame, margins: np.ndarray | None) -> pd.DataFrame:
         def compute(given: np.ndarray) -> dict[str, np.ndarray]:
             columns, notes = self.prediction(given, margins)
-            warnings = np.full((1, given.shape[-1]), "", object)
-            for codes, texts in notes:
-                at = codes.nonzero()
-                # The opening word keeps a spreadsheet from taking a name like =1+1 for a formula.
-                warnings[at] += np.where(warnings[at] == "", "input ", "; ").astype(object)
-                warnings[at] += pick(codes[at], texts)
-            return columns | {"warning": warnings}
+            return columns | {"warning": _joined(notes)}
 
         blocks = _in_blocks(compute, self._read(rows))
         columns = {name: np.hstack([block[name] for block in blocks])[0] for name in blocks[0]}
@@ -182,6 +178,16 @@ class Model(Predictor, frozen=True):
 def fingerprints(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray:
     """32 bits for each row, equal for rows with the same inputs and targets."""
     return (row_hashes(inputs) * 3 + row_hashes(targets)).astype("<u4")
+
+
+def _joined(notes: list[Note]) -> np.ndarray:
+    warnings = np.full(notes[0].code.shape, "", object)
+    for codes, texts in notes:
+        at = codes.nonzero()
+        # The opening word keeps a spreadsheet from taking a name like =1+1 for a formula.
+        warnings[at] += np.where(warnings[at] == "", "input ", "; ").astype(object)
+        warnings[at] += pick(codes[at], texts)
+    return warnings
 
 
 def _in_blocks(compute: Callable[[Any], Any], given: np.ndarray) -> list[Any]:

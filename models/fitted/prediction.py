@@ -51,9 +51,7 @@ class Predictor(Ensemble, frozen=True):
         is_filled = self._is_filled(notes) if self.scales else None
         if self.extent:
             distance = self._distance(filled, encoded[0])
-            band = steps.total(where(distance > np.c_[FAR_OUT], 1, 0))
-            texts = [f"row is over {far} times as far out as the training data" for far in FAR_OUT]
-            notes.append(Note(step(band, "how far out", "fault"), ["", *texts]))
+            notes.append(note_on_distance(distance))
         if self.classes:
             name = self.targets[0].name
             chosen = steps.pick(self.decide(stack(*means)), self.classes)
@@ -108,6 +106,12 @@ def note_on(column: Number | Category, given: Block) -> Note:
     unusual = "is an unseen category" if is_text else "is outside the training range"
     texts = ["", f"{column.name} {unusual}", f"{column.name} is empty and was filled"]
     return Note(step(column.state(given), f"{column.name}, fault", "fault"), texts)
+
+
+def note_on_distance(distance: Block) -> Note:
+    band = steps.total(where(distance > np.c_[FAR_OUT], 1, 0))
+    texts = [f"row is over {far} times as far out as the training data" for far in FAR_OUT]
+    return Note(step(band, "how far out", "fault"), ["", *texts])
 
 
 def _bounds(target: Target, mean: Block, below: Block, above: Block) -> dict[str, Block]:

@@ -108,6 +108,7 @@ def test_a_new_combination_of_usual_values_is_far_out_and_says_how_far():
     usual, combination, beyond = answers["y_upper"] - answers["y_lower"]
     assert 3 * usual < combination < beyond / 3
     assert answers["warning"][0] == ""
+    assert list(model.warnings(model.match(rows))) == list(answers["warning"])
     assert "range" not in answers["warning"][1]
     for warning, distance in zip(answers["warning"][1:], distances[1:], strict=True):
         assert distance / 4 < float(re.search(r"over (\S+) times", warning)[1]) < distance
