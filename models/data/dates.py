@@ -10,7 +10,7 @@ from mlpfit.models.data.values import Notation, is_numeric, matches, refuse_firs
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
-    r"\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{4}[-/](?:0[1-9]|1[0-2])"
+    r"\d\d?(?:[-/]\d\d?[-/]|\.\d\d?\.)\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}[-/](?:0[1-9]|1[0-2])"
     rf"|(?:\d{{1,2}}[-. ]+)?{_MONTH}[- ](?:\d{{1,2}}, ?)?\d{{2,4}}"
 )
 _CLOCK = r"(?i:\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?\d\d))?)"

@@ -122,7 +122,7 @@ def _line_numbers(grid: pd.DataFrame, file: str, delimiter: str, width: int) -> 
     breaks = grid.apply(lambda cells: cells.str.count("\n")).to_numpy(int)
     lines = 1 + np.r_[0, np.cumsum(1 + breaks.sum(axis=1))[:-1]]
     for row, column in np.argwhere(breaks):
-        pieces = re.split(f"[\n{re.escape(delimiter)}]", text := grid.iat[row, column])
+        pieces = re.split(f"[\n{DELIMITERS}{re.escape(delimiter)}]", text := grid.iat[row, column])
         holds_rows = text.count(delimiter) >= width - 1 and any(map(_is_number, pieces))
         require(not holds_rows, f"{file}, line {lines[row]} opens a quote that it does not close")
     return lines

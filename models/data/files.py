@@ -18,7 +18,6 @@ from mlpfit.models.data.layout import Cells, cells_from_frame, cells_from_grid
 from mlpfit.models.data.limits import SAMPLE_ROWS, check_limit
 from mlpfit.models.data.names import listing
 from mlpfit.models.data.options import Dialect
-from mlpfit.models.data.values import matches
 from mlpfit.options import require
 
 # Files are told apart by their first bytes, since instruments often call plain text ".xls".
@@ -27,7 +26,8 @@ UNREAD = {
     "a MATLAB 7.3 file": rb"MATLAB 7\.3", "an HDF5 or NetCDF file": rb"\x89HDF|CDF[\1\2\5]",
     "a tar archive": rb"(?s).{257}ustar", "a 7z, RAR or Zstandard archive": rb"7z\xbc|Rar!|\(\xb5/",
     "a PDF file": rb"%PDF", "a picture": rb"\x89PNG|\xff\xd8\xff", "an SQLite file": rb"SQLite f",
-    "an SPSS file": rb"\$FL[23]", "a Stata file": rb"<stata_dta>", "an R file": rb"RD.\d\n|X\n\0",
+    "an SPSS file": rb"\$FL[23]", "a Stata file": rb"<stata_dta>|[q-s][\1\2]\x01\0",
+    "a SAS file": rb"\0{12}\xc2\xea", "an R file": rb"RD.\d\n|X\n\0",
     "a NumPy file": rb"\x93NUMPY", "a pickle": rb"\x80[\2-\5]", "a Feather file": rb"ARROW1",
     "JSON": rb'\s*(\{\s*"|\[\s*[\[{])', "HTML or XML": rb"(?i)\W*<(\?xml|!doctype|html|table)",
 }  # fmt: skip
@@ -51,28 +51,25 @@ def read_cells(path: Path, dialect: Dialect, expected: Collection[str], limited:
 def _read(
     file: IO[bytes], name: str, dialect: Dialect, expected: Collection[str], limited: bool
 ) -> Cells:
-    start, _ = file.read(2**16), file.seek(0)
+    start = file.read(2**16)
+    file.seek(0)
     archive = ZipFile(file) if start.startswith(b"PK\x03\x04") else None
     members = archive.namelist() if archive else []
     notes: list[str] = []
     if packer := PACKERS.get(start[:3]):
         return _read(import_module(packer).open(file), name, dialect, expected, limited)
-    if archive and not {"[Content_Types].xml", "mimetype"} & set(members):
+    if archive and not any(m.startswith(("xl/", "mimetype")) for m in members):
         files = [m for m in members if not re.search(r"(?i)/$|(^|/)(\.|readme)", m)]
-        require(
-            len(files) == 1, f"{name} is an archive of {listing(files)}: unpack it, and give one"
-        )
+        require(len(files) == 1, f"{name} is an archive of {listing(files)}: unpack it first")
         return _read(archive.open(files[0]), files[0], dialect, expected, limited)
     if archive or start.startswith(b"\xd0\xcf\x11\xe0"):
-        from mlpfit.models.data.workbooks import read_sheet
+        from mlpfit.models.data.workbooks import pasted_text, read_sheet
 
         file.seek(0)
         xlsx = archive if "xl/workbook.xml" in members else None
         grid = read_sheet(file, xlsx, dialect.sheet, limited, notes)
-        pasted = grid.loc[:, (grid != "").any()].squeeze(axis=1)
-        if pasted.ndim == 1 and matches(pasted, r".*[,;|\t ].*").mean() > 0.9:  # all in one column
-            lines = pasted.reindex(range(1, grid.index[-1] + 1), fill_value="")
-            grid = split_text("\n".join(lines), name, dialect.delimiter, notes)
+        if text := pasted_text(grid):
+            grid = split_text(text, name, dialect.delimiter, notes)
         return cells_from_grid(grid, f"{name}, row", dialect, expected, notes)
     for kind, signature in UNREAD.items():
         require(not re.match(signature, start), f"{name} is {kind}: save its table as CSV or Excel")

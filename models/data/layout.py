@@ -26,11 +26,11 @@ Cells = tuple[pd.DataFrame, Notation]  # named columns of text, indexed by (file
 FOOTER_ROWS = 12
 TOTAL = r"(?i:(?:grand )?totals?|sub-?total.*|mean):?"
 SUMMARY = (
-    r"(?i:(?:grand |overall )?(?:totals?|sum|summe|gesamt|mean|mittelwert|moyenne|average|avg"
-    r"|median|min(?:imum)?|max(?:imum)?|std?\.? ?(?:dev|err)\w*|std|standard (?:dev|err)\w*"
-    r"|variance|%? ?rsd|cv ?\(?%\)?)(?: value| ?±.*| ?\(.*\))?\W*)"
+    r"(?i:(?:grand |overall )?(?:totals?|sum|summe|gesamt|mean|x̄|mittelwert|moyenne|average|avg"
+    r"|median|min(?:imum)?|max(?:imum)?|std|(?:std?\.?|standard) ?(?:dev|err|abw)\w*|variance"
+    r"|skewness|kurtosis|coeff.* var.*|%? ?rsd|cv ?\(?%\)?)(?: value| of .*| ?[±(].*)?\W*)"
 )
-STATISTIC = r"(?i:n|count|s\.?[de]\.?|sem|cv|var|range|ci)\W*"  # labels too, unless near a SUMMARY
+STATISTIC = r"(?i:n|count|s\.?[de]?\.?|sem|cv|var|range|ci)\W*"  # or a specimen's label
 
 
 def cells_from_frame(frame: pd.DataFrame, file: str, dialect: Dialect, notes: list[str]) -> Cells:
@@ -131,8 +131,10 @@ class _Top:
     def _is_scale(self, i: int) -> bool:
         """Whether the names are 0, 1, 2... as pandas writes them, or years or wavelengths."""
         whole = [int(cell) for cell in self.rows[i] if cell.isdecimal()]
-        is_even = len(whole) > 2 and len(set(np.diff(whole))) == 1 and whole[0] != whole[1]
-        is_unlike_data = whole[:2] == [0, 1] or "." in "".join(self.rows[i + 1 :].ravel())
+        is_even = len(set(np.diff(whole))) == 1 and whole[0] != whole[1]
+        fractions = ["." in cell for cell in self.rows[i + 1 :].ravel()]
+        is_unlike_data = whole[:2] == [0, 1] and (len(whole) > 2 or all(fractions))
+        is_unlike_data |= len(whole) > 2 and any(fractions)
         return is_even and len(whole) >= self.width - 1 and is_unlike_data
 
 
@@ -180,6 +182,6 @@ def _is_footer(rows: np.ndarray, levels: Collection[str]) -> np.ndarray:
     shapes += is_word.argmax(axis=1).astype(str)
     is_odd = is_new & ~shapes.isin(shapes[: max(len(rows) - FOOTER_ROWS, 1)]).to_numpy()
     is_summary = is_new & matches(labels, SUMMARY)
+    is_summary |= is_new & matches(labels, STATISTIC) & (is_odd | is_summary.any())
     is_note = is_odd & is_word[:, 0] & (rows[:, 1:] == "").all(axis=1) & (rows.shape[1] > 1)
-    is_more = is_new & matches(labels, STATISTIC) & is_summary.any()
-    return is_summary | is_note | is_more | is_odd & np.logical_or.accumulate(is_summary)
+    return is_summary | is_note | is_odd & np.logical_or.accumulate(is_summary)

@@ -20,7 +20,7 @@ ROW_NUMBER, REMARKS, START = "row number", "remarks, or too few values", "no col
 
 # What the words of a column's name suggest.
 ID = "id|uuid"
-SERIAL = "#|no|nr|number|index|row|sample|serial|run|unnamed|record|rec|scan|seq|obs"
+SERIAL = "#|no|nr|number|index|row|sample|serial|run|unnamed|record|rec|scan|seq"
 DAY = "date|datetime|timestamp|datum"
 AMOUNT = r"[(\[]|[cµμmnk]?m|in|inch|x|t|time|(?:day|week|month|year|hour|cycle|step)s?|age|temp"
 AMOUNT += "|temperature|speed|dose|angle|depth"
@@ -30,6 +30,7 @@ CLASS = "class|classes|label|category|type|species|cluster|diagnosis|status|verd
 EVENT = "is|has|fail|failed|failure|fault|defect|defective|pass|passed|outcome|churn|survived"
 
 WHOLE = r"-?\d{1,18}(?:[.,]0*)?"
+Reasons = dict[str, str | None]  # why each column is no input, or None
 
 
 def choose_columns(
@@ -37,7 +38,7 @@ def choose_columns(
 ) -> tuple[Roles, dict[str, str]]:
     """The roles with their targets and task settled, and the columns that are no inputs."""
     roles = _resolve_names(given, list(cells))
-    reasons: dict[str, str | None] = {}
+    reasons: Reasons = {}
     for name, column in cells.items():
         before = next(reversed(reasons.values()), START)
         reasons[name] = _assigned(name, roles) or reason_to_leave_out(column, roles, before)
@@ -45,8 +46,7 @@ def choose_columns(
             reasons[name] = "labels the groups"
     targets = roles.target or (_default_target(cells, reasons, roles, notes),)
     for name in targets:
-        is_text = reasons.pop(name) == IDENTIFIER and not is_numeric(cells[name])
-        if is_text and roles.task == "auto" and _looks_measured(cells[name]):
+        if _looks_measured(cells[name], reasons.pop(name)) and roles.task == "auto":
             roles = replace(roles, task="regression")  # so that its cells are refused by name
     if roles.input:
         reasons |= dict.fromkeys(reasons.keys() - set(roles.input), "not named by --input")
@@ -85,9 +85,8 @@ def _resolve_names(roles: Roles, names: list[str]) -> Roles:
     claims = [*roles.target, *roles.input, *roles.ignore, roles.weight]
     twice = listing({name for name in claims if name and claims.count(name) > 1})
     require(not twice, f"Give {twice} to only one of --target, --input, --ignore and --weight")
-    require(
-        not (roles.test_column and roles.test_file), "Give --test-column or --test-file, not both"
-    )
+    has_both = roles.test_column and roles.test_file
+    require(not has_both, "Give either --test-column or --test-file, not both")
     return roles
 
 
@@ -108,11 +107,9 @@ def reason_to_leave_out(cells: pd.Series, roles: Roles, before: str | None = Non
     filled = cells[~(is_missing if numeric else matches(cells, NO_LEVEL))]
     if not is_named and is_positional(name) and len(filled) < len(cells) / 4:
         return "no name and few values"  # remarks and sums beside the table
-    is_used = is_named or name in roles.target or not (roles.input and roles.target)
-    fix = "open the workbook, recalculate it and save it"
-    require(
-        not is_used or (cells != NO_RESULT).all(), f"{name!r} holds formulas without values: {fix}"
-    )
+    may_be_used = name in roles.input + roles.target or not (roles.input and roles.target)
+    fault = f"{name!r} holds formulas without values: open the workbook, recalculate it and save it"
+    require(not (may_be_used and (cells == NO_RESULT).any()), fault)
     sample = filled.iloc[:: len(filled) // SAMPLE_ROWS + 1]
     if not numeric and name not in roles.categorical and matches(sample, DATE).mean() > 0.5:
         return DATES
@@ -131,19 +128,15 @@ def reason_to_leave_out(cells: pd.Series, roles: Roles, before: str | None = Non
 
 def _reason_against_whole_numbers(name: str, values: np.ndarray, before: str | None) -> str | None:
     distinct = len(pd.unique(values))
-    is_dense = np.ptp(values) < 2 * distinct
+    is_dense, is_amount = np.ptp(values) < 2 * distinct, _says(name, AMOUNT)
     if _says(name, ID):  # with a unit, or as a few sizes that repeat, it is an inner diameter
-        is_size = (
-            distinct < len(values) if _says(name, AMOUNT) else distinct <= FEW and not is_dense
-        )
+        is_size = distinct < len(values) if is_amount else distinct <= FEW and not is_dense
         return None if is_size else IDENTIFIER
     is_serial = all(re.fullmatch(f"{SERIAL}|0", word) for word in _words(name) or [""])
     if (is_serial or name == positional_name(1)) and distinct == len(values):
         return ROW_NUMBER if is_serial or (is_dense and values.min() <= 1) else None
     is_counter = before == DATES or (before == START and values[0] <= 1) or _says(name, SERIAL)
-    return (
-        ROW_NUMBER if is_counter and all(np.diff(values) == 1) and not _says(name, AMOUNT) else None
-    )
+    return ROW_NUMBER if is_counter and not is_amount and (np.diff(values) == 1).all() else None
 
 
 def _labels_groups(cells: pd.DataFrame, name: str, roles: Roles) -> bool:
@@ -159,30 +152,32 @@ def _labels_groups(cells: pd.DataFrame, name: str, roles: Roles) -> bool:
     return len({len(columns.drop_duplicates()) for columns in kinds}) == 1
 
 
-def _default_target(
-    cells: pd.DataFrame, reasons: dict[str, str | None], roles: Roles, notes: list[str]
-) -> str:
-    """The last column that could be a result. Remarks after it are given that as their reason."""
-    for name, reason in reversed(reasons.items()):
-        if name in roles.input + roles.group or reason not in (None, CONSTANT, IDENTIFIER):
-            continue
-        count, numeric = (cells[name] != "").sum(), is_numeric(cells[name])
-        is_sparse = count < (min(MIN_ROWS, len(cells) / 4) if numeric else len(cells) / 2)
-        if is_sparse or (_says(name, NOTE) and not numeric):
+def _default_target(cells: pd.DataFrame, reasons: Reasons, roles: Roles, notes: list[str]) -> str:
+    """The last column that could be a result. Each that is passed over for it is noted."""
+    for name in reversed([name for name in cells if name not in roles.input + roles.group]):
+        column, reason = cells[name], reasons[name]
+        is_codes = reason == IDENTIFIER and _says(name, CLASS) and is_numeric(column)
+        if reason in (None, CONSTANT, IDENTIFIER) and _is_remarks(column, reason):
             reasons[name] = REMARKS
-            notes.append(f"{name!r} is not the target: it holds {REMARKS}.")
-        elif reason != IDENTIFIER or (
-            _says(name, CLASS) if numeric else _looks_measured(cells[name])
-        ):
+        elif reason in (None, CONSTANT) or is_codes or _looks_measured(column, reason):
             return name
-    raise InputError(
-        f"No column looks like a target: pick one of {listing(reasons)} with --target."
-    )
+        if not _assigned(name, roles):
+            notes.append(f"{name!r} is not the target ({reasons[name]}).")
+    raise InputError(f"No column looks like a target: give --target one of {listing(reasons)}.")
 
 
-def _looks_measured(cells: pd.Series) -> bool:
-    has_number = matches(cells[cells != ""], r"\PL*\d.*|\D{0,8}\d+[.,]\d.*").mean() > 0.5
-    return has_number and not _says(str(cells.name), f"{ID}|{SERIAL}|{GROUP}")
+def _is_remarks(cells: pd.Series, reason: str | None) -> bool:
+    share = (cells != "").mean()
+    if is_numeric(cells):
+        return share < min(MIN_ROWS / len(cells), 0.25)
+    return share < (1 if reason == CONSTANT else 0.5) or _says(str(cells.name), NOTE)
+
+
+def _looks_measured(cells: pd.Series, reason: str | None) -> bool:
+    """Whether what passes for free text is numbers in a spelling that is not known."""
+    if reason != IDENTIFIER or _says(str(cells.name), f"{ID}|{SERIAL}|{GROUP}|name|file"):
+        return False
+    return matches(cells[cells != ""], r"\W*\d[^_]*|[^ ]* ?\d+[.,]\d.*").mean() > 0.5
 
 
 def _with_task(target: pd.Series, roles: Roles, notes: list[str]) -> Roles:
@@ -190,11 +185,9 @@ def _with_task(target: pd.Series, roles: Roles, notes: list[str]) -> Roles:
     name, codes = str(target.name), pd.Series(target[~matches(target, NO_NUMBER)].unique())
     if not (1 < len(codes) <= 3 * FEW and matches(codes, WHOLE).all()):
         return roles
-    is_class = (
-        _says(name, CLASS) and not _says(name, "size|count|of") and len(codes) < len(target) / 3
-    )
+    is_class = _says(name, CLASS) and not _says(name, "size|count|of")
     seen = f"{name!r} holds {len(codes)} whole numbers, which are taken as"
-    if is_class or (len(codes) == 2 and _says(name, EVENT)):
+    if (is_class and len(codes) < len(target) / 3) or (len(codes) == 2 and _says(name, EVENT)):
         notes.append(f"{seen} classes; --task regression takes them as amounts.")
         return replace(roles, task="classification")
     if len(codes) <= FEW:

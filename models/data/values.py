@@ -98,8 +98,11 @@ def is_numeric(cells: pd.Series) -> bool:
     if not matches(counts.index, r"\PL*\pN.*").any():
         return False
     parts = measurements(counts.index.to_series())
-    has_unit = matches(parts.unit, USUAL_UNIT) | (parts.unit.nunique() == 1 and len(counts) > FEW)
-    is_number = has_unit & matches(parts.limit + parts.amount, NUMBER)
+    # Words such as "HRC" pass for units when many values share them: fewer, if set apart.
+    units, is_apart = parts.unit.nunique(), matches(parts.amount + parts.unit, ".*[., ].*")
+    is_shared = np.where(is_apart, len(counts) > 4 * units, units == 1 and len(counts) > FEW)
+    is_number = (matches(parts.unit, USUAL_UNIT) | is_shared) & matches(parts.amount, NUMBER)
+    is_number &= (is_number & matches(parts.limit, "")).any()  # <50 and >50 alone are labels
     return is_number.mean() > 0.5 or counts[is_number].sum() > counts.sum() / 2
 
 
@@ -156,11 +159,14 @@ class Notation:
                 f"{is_limit.sum():,} cells in {name!r} give a detection limit, such as "
                 f"{cells[is_limit].iloc[0]!r}: < counts as half the limit, and > as the limit."
             )
-        units = parts.unit + cells.str.replace("±.*|[^%$€£¥₹±]+", "", regex=True)
+        units = parts.unit.mask(
+            parts.unit == "", cells.str.replace("±.*|[^%$€£¥₹±]+", "", regex=True)
+        )
         units = units.str.strip().str.replace(r"([a-z]{3})s$", r"\1", regex=True)
-        is_scaled = (abs(values) > 0) & ~(is_limit & matches(units, ""))
+        may_be_bare = is_limit | matches(units, "[$€£¥₹]").any()  # accounts name a currency once
+        is_scaled = (abs(values) > 0) & ~(may_be_bare & matches(units, ""))
         usual = next(iter(units[is_scaled].mode()), "")
-        fix = "does not have the unit of the others. Write the whole column in one unit"
+        fix = "does not have the unit of the others. Keep to one, or see --categorical and --ignore"
         refuse_first(cells, is_scaled & (units != usual), fix)
         if usual not in ("", "%"):
             self.notes.append(f"The numbers in {name!r} are in {usual!r}.")
@@ -171,7 +177,7 @@ class Notation:
         mark = decimal_mark(amounts) or self.decimal
         if mark is None and (is_either := point & comma & matches(amounts, ".*[.,].*")).any():
             # 2.620 is taken at face value, unless it stands beside the likes of 869 or 2,5.
-            is_doubtful = is_either & matches(amounts, r".*,.*|-?\d{3}").any()
+            is_doubtful = is_either & matches(amounts, r".*,.*|-?\d\d\d?").any()
             fix = "can be read two ways, with decimals or with thousands. Give --decimal . or ,"
             refuse_first(cells, is_doubtful, fix)
             example = f"{cells[is_either].iloc[0]} in {cells.name!r}"

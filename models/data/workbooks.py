@@ -12,7 +12,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from mlpfit.models.data.limits import MIN_ROWS, SAMPLE_ROWS, check_limit
 from mlpfit.models.data.names import find_name
-from mlpfit.models.data.values import NO_RESULT, TEXT
+from mlpfit.models.data.values import NO_RESULT, TEXT, matches
 from mlpfit.options import require
 
 FILLED_CELL = rb' r="([A-Z]+\d+)"[^>/]*><(?:\w+:)?[vfi]'
@@ -50,16 +50,23 @@ def read_sheet(
             merged[:, : 1 if isinstance(merged[0, 0], str) else None] = merged[0, 0]
     has_values = cache(lambda at: any(isinstance(c, float) and c for c in cells[:, at]))
     for row, at in formulas:
-        if (
-            row < len(cells)
-            and at < cells.shape[1]
-            and not (cells[row, at] == 0 and has_values(at))
-        ):
-            cells[row, at] = NO_RESULT
+        if (cell := cells[row : row + 1, at : at + 1]).size and not (cell == 0 and has_values(at)):
+            cell[:] = NO_RESULT
     filled = np.flatnonzero((cells != "").any(axis=1))
-    text = [[str(c).removesuffix(".0") if type(c) is float else str(c) for c in column]
-            for column in cells[filled].T]  # fmt: skip
+    text = (list(map(_cell_text, column)) for column in cells[filled].T)
     return pd.DataFrame(dict(enumerate(text)), index=filled + 1, dtype=TEXT)
+
+
+def pasted_text(grid: pd.DataFrame) -> str:
+    """The lines of a table that was pasted into one column, or "" for any other sheet."""
+    column = grid.loc[:, (grid != "").any()].squeeze(axis=1)
+    if column.ndim == 1 and matches(column, r".*[,;|\t ].*").mean() > 0.9:
+        return "\n".join(column.reindex(range(1, grid.index[-1] + 1), fill_value=""))
+    return ""
+
+
+def _cell_text(cell: object) -> str:
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def _holds_a_table(sheet: CalamineSheet) -> bool:
@@ -74,10 +81,8 @@ def _survey(xlsx: ZipFile, name: str, limited: bool) -> list[tuple[int, int]]:
     The library tells neither, and it takes memory for every cell up to the farthest one.
     """
     book, links = xlsx.read("xl/workbook.xml"), XML(xlsx.read("xl/_rels/workbook.xml.rels"))
-    ids = next(
-        s.attrib.values() for s in XML(book).iterfind(".//{*}sheet") if s.get("name") == name
-    )
-    part = next(link.attrib["Target"] for link in links if link.get("Id") in ids)
+    [entry] = (sheet for sheet in XML(book).iterfind(".//{*}sheet") if sheet.get("name") == name)
+    part = next(link.attrib["Target"] for link in links if link.get("Id") in entry.attrib.values())
     placeholder = b"0?" if b"fullCalcOnLoad" in book else b""  # programs store 0, and ask for that
     count, far, formulas = 0, b"A1", []
     with xlsx.open(part[1:] if part.startswith("/") else f"xl/{part}") as xml:
@@ -86,9 +91,9 @@ def _survey(xlsx: ZipFile, name: str, limited: bool) -> list[tuple[int, int]]:
             latest = {cell.rstrip(b"0123456789"): cell for cell in found}
             far = max(far, *latest.values(), key=lambda cell: _position(cell)[1])
             count, rows, columns = count + len(found), _position(found[-1])[0], _position(far)[1]
-            cells = " and ".join(dict.fromkeys([far.decode(), found[-1].decode()]))
+            cell = max(far, found[-1], key=lambda cell: np.add(_position(cell), 1).prod()).decode()
             is_compact = rows * columns < 2e6 + 20 * count
-            require(is_compact, f"The sheet {name!r} has stray cells as far as {cells}: clear them")
+            require(is_compact, f"The sheet {name!r} has a stray cell far away, {cell}: clear it")
             check_limit("columns", columns + 1)
             check_limit("rows", rows - SAMPLE_ROWS if limited else 0, "Over ")
             formulas += re.findall(FORMULA_CELL % placeholder, chunk) if b"<f" in chunk else []

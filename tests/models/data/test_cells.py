@@ -76,6 +76,8 @@ def test_few_sizes_with_a_unit_are_numbers_but_grades_are_labels(read):
         ("{}", "<LOQ", "detection limit"),
         ("{}", "1.2 ± 5e-3", "'1.2 ± 5e-3' is not a number"),
         ("{}-9.5", "1-2", "line 2, column 'y': .* is not a number"),
+        ("{}-103", "1-2", "line 2, column 'y': .* is not a number"),
+        ("np.float64({})", "", "line 2, column 'y': .* is not a number"),
         ("ca. {}", "ca. 3", "line 2, column 'y': .* is not a number"),
     ],
 )
@@ -84,10 +86,17 @@ def test_a_last_column_that_looks_measured_is_never_passed_over(read, layout, od
         read({"a": A, "b": A**2, "y": [*map(layout.format, Y[1:]), odd]})
 
 
+def test_mixed_units_in_an_input_are_refused(read):
+    with pytest.raises(InputError, match=r"column 'u'.* does not have the unit"):
+        read({"u": [f"{v}{'mV' if v > 5 else 'V'}" for v in Y], "a": A, "y": Y})
+
+
 def test_detection_limits_keep_their_rows(read):
     table = read({"a": A, "lead": ["<0.01", "< 0.02", "≤0.01"] * 5 + [">20", *Y[:8]]})
     assert table.targets.lead.tolist() == [0.005, 0.01, 0.005] * 5 + [20, *Y[:8]]
     assert table.notes[-1].startswith("16 cells in 'lead' give a detection limit")
+    assert not read({"a": A, "y": ["<1", "<2", "<5"] * 7 + [6, 7, 8]}).is_classification
+    assert read({"a": A, "y": ["<=50K", ">50K"] * 12}).is_classification
 
 
 def test_thousands_points_beside_hundreds_need_the_decimal_mark(read):

@@ -163,6 +163,12 @@ def test_containers_give_their_table(tmp_path, form):
     pd.testing.assert_frame_equal(read(tmp_path, SAME[form]), FRAME)
 
 
+def test_a_chart_before_the_table_is_passed_over(tmp_path):
+    book = openpyxl.load_workbook(io.BytesIO(workbook([NAMES, *ROWS])))
+    book.create_chartsheet("Plot", 0).add_chart(openpyxl.chart.BarChart())
+    pd.testing.assert_frame_equal(read(tmp_path, saved(book.save)), FRAME)
+
+
 def test_cells_merged_over_rows_count_for_each(tmp_path):
     merged = [f"A{row}:A{row + 3}" for row in range(2, 26, 4)]
     found = read(tmp_path, workbook([NAMES, *ROWS], merged), missing="refuse")

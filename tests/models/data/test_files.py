@@ -64,6 +64,7 @@ FORMS = {
     "thousands points": spelled(lambda v: f"{v:,}".translate(str.maketrans(",.", ".,")), ";"),
     "thousands spaces": spelled(lambda v: f"{v:,}".replace(",", "\xa0").replace(".", ","), ";"),
     "accounts": spelled(lambda v: f"(${-v})" if v < 0 else f"${v}", ","),
+    "currency once": f"{HEADER}\n${BODY}",
     "minus sign": CSV.replace("-", "−"),
     "space after comma": FRAME.to_csv(index=False, quoting=2).replace(",", ", "),
     "windows": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -80,6 +81,7 @@ FORMS = {
     "totals": CSV + "Total,,12.5,600\nMean,,0.5,25\n",
     "statistics": CSV + "n,,24,24\nMean,,0.5,25\nSD,,0.1,2\nCV (%),,20,8\nWeibull m,,3,4\n",
     "label in a later column": CSV + "5,Average,0.5,25\n7,Std. Dev.,0.1,2\n",
+    "statistics without a mean": CSV + "SD,,0.1,2\nCV,,20,8\n",
     "subtotal": CSV.replace("\n", "\nSubtotal,,1,2\n", 3),
     "short rows": CSV.replace("\n", ",\n", 9),
     "footnote": CSV + "\nMeasured at 20 °C\n",
@@ -136,6 +138,11 @@ def test_labels_that_only_sound_like_statistics_are_data(tmp_path):
     assert len(read(tmp_path, re.sub("(?m)^\\w+,(.*),(.*)", r"\1,\2", text)).inputs) == 12
 
 
+def test_the_names_that_pandas_gives_two_columns_are_no_row(tmp_path):
+    text = FRAME[["ratio", "strength"]].to_csv(index=False, header=["0", "1"])
+    assert read(tmp_path, text).targets["1"].tolist() == FRAME.strength.tolist()
+
+
 def test_names_with_spaces_are_never_put_above_the_wrong_column(tmp_path):
     text = "Load (kN) Site Ratio Strength\n" + FRAME.to_csv(index=False, header=False, sep=" ")
     assert_is_frame(read(tmp_path, text), [f"column_{i}" for i in (1, 2, 3, 4)])
@@ -187,6 +194,7 @@ def test_missing_markers(tmp_path, marker):
         (FRAME.to_csv(index=False, sep=" ") + "1 0.5 2\n", "line 26 does not have 4 cells"),
         (CSV + '1,"Genève,0.5,2\n' + BODY, "line 26 opens a quote"),
         (CSV + ('1,"Genève,0.5,2\n' + BODY) * 2, "line 26 opens a quote"),
+        ('"' + CSV, "line 1 opens a quote"),
         (CSV + '1,Genève,0.5,"2\n' + BODY, "line 26 opens a quote"),
         (workbook(data=FRAME.replace({FRAME.ratio[3]: "low"})), "row 7, column 'ratio'"),
         ("", "is empty"),
