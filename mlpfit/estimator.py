@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -88,7 +89,7 @@ class _TopologySearch(BaseEstimator):
 
         self.model_ = answer.model
         self.best_params_ = dict(fit.best)
-        self.test_scores_ = fit.test
+        self.test_scores_, self.test_interval_ = fit.test, fit.test_interval
         # As everywhere in scikit-learn, a higher score is a better one.
         ceiling = study.problem.metric in HIGHER_IS_BETTER
         self.best_score_ = ceiling - fit.trial(fit.best).loss
@@ -115,7 +116,7 @@ class _TopologySearch(BaseEstimator):
             "seed": self.random_state,
             "jobs": None if jobs == -1 else jobs,
             "out": self.out and str(self.out),
-            "test_size": 0,  # the caller keeps the test rows
+            "test_split": None if "test_size" in options else "folds",  # all rows train
             **options,
         }
         chosen = {name: value for name, value in given.items() if value is not None}
@@ -125,7 +126,8 @@ class _TopologySearch(BaseEstimator):
 
     def _run(self, study: Study) -> Answer:
         if not study.settings.running.out:
-            return carry_out(study)
+            is_tested = len(study.split.held) > 0
+            return carry_out(replace(study, quick_baselines=not is_tested))
         with open_run(study.settings, manifest_of(study)) as folder:
             answer = folder.answer() or carry_out(study, folder)
             ensure_report(answer.result, folder.path)
@@ -205,8 +207,8 @@ class TopologySearchClassifier(ClassifierMixin, _TopologySearch):
         return self._values(X)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        likeliest = self._values(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        chances = self._values(X)
+        return self.classes_[self.model_.decide(chances.T)[0].astype(int)]
 
 
 def _names(y: ArrayLike, count: int) -> list[str]:

@@ -16,6 +16,8 @@ LABELS = {
     "r2": "R²",
     "log_loss": "log loss",
     "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "roc_auc": "ROC AUC",
 }
 
 Scores = dict[str, list[float]]
@@ -57,11 +59,52 @@ def score(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None =
     return {metric: values.tolist() for metric, values in scores.items()}
 
 
-def confusion(truth: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """Counts of rows, by their actual and their likeliest class."""
-    counts = np.zeros((chances.shape[1],) * 2, int)
-    np.add.at(counts, (truth, chances.argmax(axis=1)), 1)
-    return counts
+def full_score(
+    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, threshold: float | None = None
+) -> Scores:
+    """Every metric, with those of classes that are reported but never searched on."""
+    scores = score(truth, predicted, weights)
+    if truth.ndim > 1:
+        return scores
+    counts = confusion(truth, predicted, threshold, weights)
+    present = np.flatnonzero(counts.sum(axis=1))
+    areas = [_area_under_roc(truth == at, predicted[:, at], weights) for at in present]
+    return scores | {
+        "accuracy": [float(_ratio(counts.trace(), counts.sum()))],
+        "balanced_accuracy": [_mean(_ratio(counts.diagonal(), counts.sum(axis=1))[present])],
+        "roc_auc": [_mean(np.array(areas))],
+    }
+
+
+def class_scores(
+    truth: np.ndarray, chances: np.ndarray, weights: np.ndarray, threshold: float | None = None
+) -> Scores:
+    """The precision and the recall of each class."""
+    counts = confusion(truth, chances, threshold, weights)
+    precision, recall = (_ratio(counts.diagonal(), counts.sum(axis)).tolist() for axis in (0, 1))
+    return {"precision": precision, "recall": recall}
+
+
+def confusion(
+    truth: np.ndarray,
+    chances: np.ndarray,
+    threshold: float | None = None,
+    weights: np.ndarray | None = None,
+) -> np.ndarray:
+    """Rows by actual and predicted class: the likeliest, or the second one from `threshold`."""
+    decided = chances.argmax(axis=1) if threshold is None else chances[:, 1] >= threshold
+    classes = chances.shape[1]
+    counts = np.bincount(classes * truth.astype(int) + decided, weights, classes**2)
+    return counts.reshape(classes, classes)
+
+
+def row_losses(truth: np.ndarray, predicted: np.ndarray, metric: Metric) -> np.ndarray:
+    """Each row's part [row, target] in a metric, such that lower is better."""
+    if metric == "log_loss":
+        return -np.log(np.take_along_axis(predicted, truth[:, None], axis=1).clip(1e-15))
+    if metric == "accuracy":
+        return (predicted.argmax(axis=1) != truth)[:, None].astype(float)
+    return abs(truth - predicted) if metric in ("mae", "rae") else (truth - predicted) ** 2
 
 
 def loss_of(scores: Scores, metric: Metric, spreads: np.ndarray) -> float:
@@ -77,6 +120,20 @@ def loss_label(metric: Metric, targets: int) -> str:
         return f"1 − {LABELS[metric]}"
     relative = metric in ("rmse", "mae") and targets > 1
     return f"{LABELS[metric]} / target's SD" if relative else LABELS[metric]
+
+
+def _area_under_roc(is_positive: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> float:
+    """The chance that a positive row ranks above a negative one, a tie counting half."""
+    levels = np.unique(chances, return_inverse=True)[1]
+    positives, negatives = (
+        np.bincount(levels, weights * side) for side in (is_positive, ~is_positive)
+    )
+    above = positives @ (negatives.cumsum() - negatives / 2)
+    return float(_ratio(above, positives.sum() * negatives.sum()))
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(_ratio(values.sum(), np.array(len(values))))
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -14,8 +14,13 @@ COVERAGES, COVERAGE = (50, 80, 90, 95, 99), 90  # in percent: a model's interval
 class Splitting:
     """Which rows test the model, and which choose it."""
 
-    test_size: float = option(0.1, "the share of rows set aside for the test; 0 trains on all")
-    test_split: Literal["random", "first", "last"] = option("random", "which rows those are")
+    test_size: float | None = option(
+        None, "the share set aside for the test; 0 for no test (default: 0.1, or folds if few rows)"
+    )
+    test_split: Literal["random", "first", "last", "folds"] = option(
+        "random",
+        "which rows those are; folds scores all rows by cross-validation, and trains on all",
+    )
     validation: Literal["kfold", "montecarlo", "holdout", "none"] = option(
         "kfold", "how topologies are scored; none means by their training error"
     )
@@ -25,7 +30,11 @@ class Splitting:
     subsample_rows: int | None = option(None, "search on at most this many rows; refit on all")
 
     def __post_init__(self) -> None:
-        require(0 <= self.test_size < 1, "--test-size must be at least 0 and below 1")
+        require(0 <= (self.test_size or 0) < 1, "--test-size must be at least 0 and below 1")
+        require(
+            not (self.test_size and self.test_split == "folds"),
+            "--test-split folds takes no --test-size",
+        )
         require(2 <= self.folds <= 100, "--folds must be between 2 and 100")
         require(0 < self.validation_size < 1, "--validation-size must be between 0 and 1")
         require(0 < self.subsample <= 1, "--subsample must be above 0 and at most 1")

@@ -44,7 +44,16 @@ class Fitting:
     set: tuple[str, ...] = option((), "one of its settings, like tenure=5", metavar="NAME=VALUE")
     budget: int = option(BUDGET, "the most topologies to train")
     single: bool = option(False, "deliver the best single network instead of a committee")
-    start: str | None = option(None, "train this saved model further; no search", metavar="MODEL")
+    start: str | None = option(
+        None, "fit this saved model's topologies to all rows, old and new", metavar="MODEL"
+    )
+    threshold: float | Literal["balanced"] | None = option(
+        None, "the probability from which the second of two classes is predicted, or balanced"
+    )
+
+    def __post_init__(self) -> None:
+        is_share = isinstance(self.threshold, float) and 0 < self.threshold < 1
+        require(is_share or self.threshold in (None, "balanced"), "--threshold is between 0 and 1")
 
     def strategies(self) -> dict[str, Strategy]:
         require(all("=" in pair for pair in self.set), "--set takes NAME=VALUE")

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from urllib.request import urlopen
 
 import pandas as pd
@@ -56,8 +57,9 @@ class Done:
             self.test_inputs = study.table.inputs.iloc[study.split.held]
 
 
-def fit_of(data, **options):
-    return Done(study_of(data, **SMALL | options))
+def fit_of(data, all_baselines=False, **options):
+    study = study_of(data, **SMALL | options)
+    return Done(replace(study, quick_baselines=not all_baselines))
 
 
 def saved(model, folder):

@@ -94,7 +94,8 @@ def _argument(field: Field) -> dict[str, Any]:
         settings["help"] += f" (default: {shown})"
     settings["help"] = settings["help"].replace("%", "%%")
     if get_origin(kind) in (Union, UnionType):
-        [kind] = set(get_args(kind)) - {NoneType}
+        kind, *others = set(get_args(kind)) - {NoneType}
+        kind = str if others else kind  # the option's own check reads it
     if kind is bool:
         return settings | {"action": "store_true"}
     if get_origin(kind) is Literal:

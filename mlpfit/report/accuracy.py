@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 
 from mlpfit.models.options import COVERAGE
+from mlpfit.models.uncertainty import Z
 from mlpfit.orchestration.records.result import HeldOut
 from mlpfit.report.drawing import BLUE, GREY, INK, MOST_TARGETS, WIDTH, Exhibit, panels, short
 
+CALIBRATION_BINS = 10
 MOST_COUNTED, MOST_NAMED = 15, 40  # classes in a confusion matrix
 
 
@@ -72,10 +74,33 @@ def confusion(held: HeldOut, classes: list[str]) -> Exhibit:
     pairs = pd.MultiIndex.from_product([classes, classes], names=["actual", "predicted"])
     numbers = pd.DataFrame({"rows": counts.ravel()}, pairs).reset_index()
     caption = (
-        f"The actual class and the likeliest one, for {held.described(held.count)}. "
+        f"The actual class and the predicted one, for {held.described(held.count)}. "
         "The shade is the share of the actual class."
     )
     return Exhibit("confusion", "Confusion matrix", caption, figure, numbers)
+
+
+def calibration(held: HeldOut, classes: list[str]) -> Exhibit:
+    """A reliability diagram: of the second of two classes, or else of each row's likeliest."""
+    count = len(held.rows)
+    named = np.ones(count, int) if len(classes) == 2 else held.predicted.argmax(axis=1)
+    rows = pd.DataFrame({"predicted": held.predicted[range(count), named]})
+    rows["observed"] = held.actual == named
+    bins = rows.groupby((rows.predicted * CALIBRATION_BINS).clip(0, CALIBRATION_BINS - 1) // 1)
+    numbers = bins.mean().assign(rows=bins.size()).reset_index(drop=True)
+    chance = np.sqrt(numbers.predicted * (1 - numbers.predicted) / numbers.rows)
+    low, high = ((numbers.predicted + side * Z * chance).clip(0, 1) for side in (-1, 1))
+    figure, [axes] = panels(1, 1, 2.8, width=3.85)
+    axes.plot([0, 1], [0, 1], color=INK, lw=0.7)
+    axes.vlines(numbers.predicted, low, high, color=GREY, alpha=0.4, lw=4)
+    axes.plot(numbers.predicted, numbers.observed, "o", color=BLUE, clip_on=False)
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="predicted probability", ylabel="observed share")
+    subject = short(classes[1], 30) if len(classes) == 2 else "the likeliest class"
+    caption = (
+        f"How often {subject} was the actual one, by its probability, for {held.described()}. If "
+        "the probabilities are right, nine dots in ten lie on their grey bars."
+    )
+    return Exhibit("calibration", "Calibration", caption, figure, numbers)
 
 
 def _numbers(held: HeldOut, names: list[str]) -> pd.DataFrame:

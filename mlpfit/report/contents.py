@@ -78,11 +78,12 @@ def _model(fit: Fit) -> Sections:
     else:
         if not held.is_test:
             scores.append(
-                f"There are no test rows, so the figures use the out-of-fold predictions of "
-                f"{fit.best}. The same rows chose that topology, which flatters it."
+                "Every row trained the model, so the figures use out-of-fold predictions. "
+                f"Importance is that of the fold networks of {fit.best}."
             )
         if fit.classes:
             scores.append(accuracy.confusion(held, fit.classes))
+            scores.append(accuracy.calibration(held, fit.classes))
         else:
             scores.append(accuracy.predicted_against_actual(held, fit.targets))
             scores.append(accuracy.residuals(held, fit.targets))

@@ -8,6 +8,7 @@ from mlpfit.models.metrics import LABELS
 from mlpfit.orchestration.records.result import Calibration, Comparison, Fit, Result
 
 Parts = list[str | pd.DataFrame]
+INTERVAL = "  90% interval"
 WIDEST_CONFUSION = 8  # classes; the report draws the matrix for any number
 
 
@@ -42,23 +43,49 @@ def _of_fit(fit: Fit, loss: str) -> Parts:
     if networks == 1:
         model = "the single network"
     choice = f"best of {len(fit.trials)} topologies" if len(fit.trials) > 1 else "topology"
-    opening = "The saved networks were trained further. " if fit.evidence.trained_further else ""
-    parts: Parts = [
-        f"{opening}The {choice} is {fit.best}, with {loss} {number(fit.trial(fit.best).loss)}. "
-        f"The model is {model}."
-    ]
-    for at, target in enumerate(fit.targets if fit.test else ()):
-        heading = f"{target}, on {fit.rows['test']:,} test rows"
-        parts.append(
-            pd.DataFrame(
-                {heading: name} | {LABELS[metric]: number(v[at]) for metric, v in scores.items()}
-                for name, scores in fit.test.items()
-            )
-        )
+    opening = "The saved topologies were fitted again. " if fit.evidence.trained_further else ""
+    best = f"The {choice} is {fit.best}, with {loss} {number(fit.trial(fit.best).loss)}."
+    first, notes = f"{opening}{best} The model is {model}.", fit.notes
+    if not fit.evidence.learnt:
+        first, *notes = notes
+    parts: Parts = [first, *(_scores(fit, at) for at in range(len(fit.targets)) if fit.test)]
     if fit.confusion and len(fit.confusion) <= WIDEST_CONFUSION:
         confusion = pd.DataFrame(fit.confusion, fit.classes, fit.classes)
         parts.append(confusion.reset_index(names="actual \\ predicted"))
-    return [*parts, *fit.notes]
+    if found := fit.by_class:
+        precision = map(_with_interval, found.precision, found.precision_interval)
+        recall = map(_with_interval, found.recall, found.recall_interval)
+        columns = {"class": fit.classes, "precision": [*precision], "recall": [*recall]}
+        parts.append(pd.DataFrame(columns))
+    if fit.threshold and fit.classes:
+        parts.append(f"{fit.classes[1]} is predicted from a probability of {fit.threshold:.3g}.")
+    return [*parts, *notes]
+
+
+def _scores(fit: Fit, target: int) -> pd.DataFrame:
+    """A row for each model and baseline, and beneath it a row of its intervals."""
+    tested, scored = fit.rows["test"], fit.rows.get("scored")
+    rows = f"{tested:,} test rows" if tested else f"{scored:,} cross-validated rows"
+    heading, table = f"{fit.targets[target]}, on {rows}", []
+    for name, scores in fit.test.items():
+        table.append({heading: name} | {LABELS[m]: number(v[target]) for m, v in scores.items()})
+        if intervals := fit.evidence.intervals.get(name):
+            spans = {LABELS[metric]: _span(ends[target]) for metric, ends in intervals.items()}
+            table.append({heading: INTERVAL} | spans)
+    return pd.DataFrame(table)
+
+
+def _with_interval(value: float, ends: tuple[float, float]) -> str:
+    return f"{number(value, 3)} ({_span(ends)})" if math.isfinite(value) else number(value)
+
+
+def _span(ends: tuple[float, float]) -> str:
+    """With three digits, or more if the ends would look alike."""
+    if not all(map(math.isfinite, ends)):
+        return number(None)
+    low, high = ends
+    digits = 4 if high - low < 0.01 * abs(high) else 3
+    return f"{number(low, digits)} to {number(high, digits)}"
 
 
 def _of_comparison(comparison: Comparison) -> Parts:

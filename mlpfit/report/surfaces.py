@@ -43,7 +43,7 @@ def surface_of_fit(result: Result, fit: Fit) -> Exhibit:
     caption = f"The {loss} by the neurons in each layer; blank cells were not trained. "
     caption += _hidden_axes(surface)
     if len(ties) > 1:
-        caption += "Rings mark the sizes within one standard error of the best. "
+        caption += "Rings mark the sizes that paired tests cannot tell from the best. "
     if len(path) > 1:
         stood = "the places where the searcher stood, with its jumps dotted"
         caption += f"The line joins {stood if local else 'each new best'}."

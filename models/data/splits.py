@@ -14,6 +14,8 @@ from mlpfit.options import require
 
 # Random streams. Not 0: that is the plain seed's, from which the user's table may have been drawn.
 FOLDS, TEST = 1, 2
+TEST_SIZE = 0.1
+FEWEST_TESTED, FEWEST_OF_A_CLASS = 100, 5  # units: with fewer, a test's score is mostly luck
 
 
 class Split(NamedTuple):
@@ -79,16 +81,37 @@ def record_of(inputs: pd.DataFrame, earlier: str = "") -> str:
     return b64encode(hashes.tobytes()).decode()
 
 
+def share_present(rows_seen: str, inputs: pd.DataFrame) -> float:
+    """The share of a model's training rows that are among these."""
+    return float(np.isin(_unpacked(rows_seen), row_hashes(inputs).astype("<u4")).mean())
+
+
+def holds_out_rows(table: Table, splitting: Splitting) -> bool:
+    """Whether to set test rows aside. By default not if they would be few: folds then score all."""
+    if splitting.test_size is not None or splitting.test_split == "folds":
+        return bool(splitting.test_size)
+    subsampled = splitting.subsample < 1 or splitting.subsample_rows
+    if splitting.test_split != "random" or splitting.validation != "kfold" or subsampled:
+        return True
+    units = Units.of(table, np.arange(len(table.inputs)))
+    labels = units.labels if units.groups is None else units.groups
+    rarest = table.targets.iloc[:, 0].value_counts().min() if table.is_classification else np.inf
+    count = len(np.unique(labels))
+    return TEST_SIZE * count >= FEWEST_TESTED and TEST_SIZE * rarest >= FEWEST_OF_A_CLASS
+
+
 def set_test_aside(table: Table, splitting: Splitting, seed: int, rows_seen: str = "") -> Split:
     """Training and test rows. Those that a saved model has seen cannot test it."""
     rows = np.arange(len(table.inputs))
     if table.is_test is not None:
         split = Split(rows[~table.is_test], rows[table.is_test])
-    elif splitting.test_size:
+    elif holds_out_rows(table, splitting):
         units, order = Units.of(table, rows), splitting.test_split
         require(not (units.timed and order == "first"), "With --time, the last rows are the test")
         places = units.places(np.random.default_rng([seed, TEST]) if order == "random" else None)
-        cut = units.cut(1 - places if order == "first" else places, 1 - splitting.test_size)
+        cut = units.cut(
+            1 - places if order == "first" else places, 1 - (splitting.test_size or TEST_SIZE)
+        )
         [split] = _checked([cut], units)
     else:
         return Split(rows, rows[:0])

@@ -199,9 +199,13 @@ def _in_blocks(compute: Callable[[Any], Any], given: np.ndarray) -> list[Any]:
         return list(pool.map(compute, blocks))
 
 
+def model_file(path: str | Path) -> Path:
+    return Path(path) / "model.json" if Path(path).is_dir() else Path(path)
+
+
 def load_model(path: str | Path) -> Model:
     """Read a model file of any version, or the model of a run folder."""
-    path = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
+    path = model_file(path)
     try:
         content = path.read_bytes()
         fields = json.loads(content)

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, PlainSerializer, PlainValidator
 from mlpfit.models.fitted.model import Model
 from mlpfit.models.metrics import Scores
 from mlpfit.models.training.problem import Trial
+from mlpfit.models.uncertainty import Intervals
 from mlpfit.orchestration.taguchi import Analysis
 from mlpfit.space import Candidate
 
@@ -65,7 +66,9 @@ class HeldOut(Record, frozen=True):
     actual: Array  # [row, target], or the classes' numbers
     predicted: Array  # [row, output]
     bounds: Array | None = None  # [2, row, target]
-    covered: list[float] = Field([])  # for each target, the share of all rows within the bounds
+    covered: list[float] = Field(
+        default=[]
+    )  # for each target, the share of all rows within the bounds
     confusion: list[list[int]] | None = None
 
     def described(self, count: int | None = None) -> str:
@@ -97,8 +100,15 @@ class Response(Record, frozen=True):
     predicted: Array
     low: Array
     high: Array
-    deciles: list[float] = Field([])  # of a number
+    deciles: list[float] = Field(default=[])  # of a number
     levels: int = 0  # of a category, which may have more than `values`
+
+
+class ByClass(Record, frozen=True):
+    precision: list[float]
+    recall: list[float]
+    precision_interval: list[tuple[float, float]]
+    recall_interval: list[tuple[float, float]]
 
 
 class FitEvidence(Record, frozen=True):
@@ -107,10 +117,12 @@ class FitEvidence(Record, frozen=True):
     trained_further: bool
     ties: list[Cell]  # statistically as good as the best, fewest weights first
     curve: list[float]  # the best topology's training error by step
+    learnt: bool = True  # if not, the first note says so
+    intervals: dict[str, Intervals] = Field(default={})  # of each score in `test`
     search: Course | None = None
     held_out: HeldOut | None = None
     importance: Importance | None = None
-    responses: list[list[Response]] = Field([])  # for each target, of its leading inputs
+    responses: list[list[Response]] = Field(default=[])  # for each target, of its leading inputs
 
 
 class Fit(Record, frozen=True):
@@ -124,8 +136,11 @@ class Fit(Record, frozen=True):
     rows: dict[str, int]
     validation: Scores
     test: dict[str, Scores]  # by model and baseline
+    test_interval: Intervals = Field(default={})  # of the delivered model, at 90%
     classes: list[str] | None = None
     confusion: list[list[int]] | None = None
+    by_class: ByClass | None = None
+    threshold: float | None = None
     notes: list[str]
     trials: list[Tried]  # in search order
     evidence: FitEvidence
@@ -196,7 +211,7 @@ class Result(Record, frozen=True):
     comparison: Comparison | None = None
     calibration: Calibration | None = None
     # Paragraphs by their heading. They are kept as written, as a later release may work otherwise.
-    methods: dict[str, list[str]] = Field({})
+    methods: dict[str, list[str]] = Field(default={})
     finished: float | None = Field(default_factory=time.time)  # unknown for a migrated record
 
     def summary(self) -> dict[str, Any]:

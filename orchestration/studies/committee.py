@@ -1,8 +1,10 @@
 """From the topologies that were tried to the models: choose members, and train them on all rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+
+import numpy as np
 
 from mlpfit.errors import MlpfitError
 from mlpfit.models.fitted.committee import choose_members, committee_of, single_of
@@ -18,6 +20,9 @@ class Committee:
     members: list[Trial]  # as they were validated, the best first
     model: Model
     single: Model  # one network of the best member
+    # Predictions [row, output] of the folds' held rows, each by a choice made without its fold.
+    honest: np.ndarray
+    honest_single: np.ndarray
 
 
 def members_among(
@@ -25,7 +30,7 @@ def members_among(
 ) -> list[Trial]:
     """The committee's topologies. A search with a rule of its own may say which is `best`."""
     sound = [trial for trial in tried if not trial.outcome.failed]
-    if problem.start or not sound:
+    if not sound:
         return sound
     sound.sort(key=lambda trial: (trial.candidate != best, trial.outcome, str(trial.candidate)))
     return choose_members(problem, sound)
@@ -45,7 +50,31 @@ def train_committee(problem: Problem, trials: Trials, members: list[Trial]) -> C
         members = [member for member in members if member.candidate in sound]
         finals = [sound[member.candidate] for member in members]
     model = committee_of(problem, finals, members)
-    return Committee(members, model, single_of(problem, model, finals[0], members[0]))
+    single = single_of(problem, model, finals[0], members[0])
+    return Committee(members, model, single, *_cross_fitted(problem, trials.used.values(), members))
+
+
+def _cross_fitted(
+    problem: Problem, tried: Iterable[Trial], members: list[Trial]
+) -> list[np.ndarray]:
+    """For each fold, the answers of the committee and the topology that the others would choose."""
+    sound, rows = [trial for trial in tried if not trial.outcome.failed], members[0].arrays["rows"]
+    honest = [np.empty_like(members[0].arrays["predictions"]) for _ in range(2)]
+    for fold in problem.folds:
+        held, chosen = np.isin(rows, fold.held), members
+        if not held.all():
+            others = []
+            for trial in sound:
+                arrays = {"rows": rows[~held], "predictions": trial.arrays["predictions"][~held]}
+                loss = problem.loss(problem.score(*arrays.values()))
+                others.append(
+                    replace(trial, outcome=replace(trial.outcome, loss=loss), arrays=arrays)
+                )
+            by_cell = {trial.candidate: trial for trial in sound}
+            chosen = [by_cell[trial.candidate] for trial in members_among(problem, others)]
+        answers = np.array([trial.arrays["predictions"][held] for trial in chosen])
+        honest[0][held], honest[1][held] = answers.mean(axis=0), answers[0]
+    return honest
 
 
 def likely_finals(problem: Problem, trials: Trials) -> Guesses:

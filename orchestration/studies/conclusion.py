@@ -1,23 +1,21 @@
-"""What is said of a trained committee: its one test, and what else the user should know."""
+"""What is said of a trained committee: its honest scores, and what else the user should know."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from mlpfit.models.data.splits import twins_across
-from mlpfit.models.fitted.codings import encode
 from mlpfit.models.fitted.model import Model
-from mlpfit.models.metrics import HIGHER_IS_BETTER, Scores, score, truth_of
-from mlpfit.models.training.baselines import baseline_predictions
+from mlpfit.models.metrics import truth_of
 from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.options import Comparing
 from mlpfit.orchestration.records.result import Fit, FitEvidence, Tried
 from mlpfit.orchestration.studies import evidence
 from mlpfit.orchestration.studies.committee import Committee
 from mlpfit.orchestration.studies.convergence import Run, Surface, course_of
+from mlpfit.orchestration.studies.scoring import Scored, on_test_rows, out_of_fold
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.searchers.engine import Search
 
@@ -32,7 +30,9 @@ class Conclusion:
     def record(self) -> Fit:
         study, best, model = self.study, self.best, self.model
         predictions = evidence.unseen(study, model, best)
-        held_out = predictions.record() if predictions else None
+        shown, scored = self.scored or self.validated, self.scored
+        held_out = shown.held_out(model) if shown else None
+        intervals = scored.intervals() if scored else {}
         importance = evidence.importance(predictions) if predictions else None
         course = None
         if self.search:
@@ -46,17 +46,23 @@ class Conclusion:
             delivered=self.delivered,
             loss=study.problem.loss_label,
             targets=list(study.table.targets),
-            rows={"train": len(study.split.train), "test": len(study.split.held)},
+            rows={"train": len(study.split.train), "test": len(study.split.held)}
+            | {"scored": len(scored.rows) if scored else 0},
             validation=best.scores if study.problem.validates else {},
-            test=self.scores,
+            test=scored.scores() if scored else {},
+            test_interval=intervals.get(self.delivered, {}),
             classes=model.classes or None,
-            confusion=held_out.confusion if held_out and held_out.is_test else None,
+            confusion=held_out.confusion if held_out and scored else None,
+            by_class=scored.by_class() if scored and model.classes else None,
+            threshold=model.threshold,
             notes=list(self._notes()),
             trials=[Tried.of(trial) for trial in self.tried],
             evidence=FitEvidence(
                 inputs=list(study.table.inputs),
                 networks=len(model.networks),
-                trained_further=bool(study.problem.start),
+                trained_further=bool(study.start),
+                learnt=len(self.unlearnt) < study.table.targets.shape[1],
+                intervals=intervals,
                 ties=[trial.candidate for trial in self.ties],
                 curve=best.curve,
                 search=course,
@@ -70,13 +76,14 @@ class Conclusion:
     def best(self) -> Trial:
         return self.committee.members[0]
 
-    @property
+    @cached_property
     def models(self) -> dict[str, Model]:
         """The committee, unless it is one network, and the best single network."""
-        single = {"single network": self.committee.single}
+        models = {"committee": self.committee.model, "single network": self.committee.single}
         if len(self.committee.model.networks) == 1:
-            return single
-        return {"committee": self.committee.model} | single
+            del models["committee"]
+        settled = {"threshold": self._threshold()}
+        return {name: model.model_copy(update=settled) for name, model in models.items()}
 
     @property
     def delivered(self) -> str:
@@ -89,11 +96,16 @@ class Conclusion:
 
     @cached_property
     def ties(self) -> list[Trial]:
-        """The topologies within one standard error of the best, fewest weights first."""
-        if not self.study.problem.validates:
+        """The topologies that paired tests cannot tell from the best, fewest weights first."""
+        if not self.validated:
             return [self.best]
-        limit = self.best.outcome.loss + self.best.standard_error
-        close = (trial for trial in self.tried if trial.outcome.loss <= limit)
+        sample, best = self.validated.sample, self.best.arrays["predictions"]
+        close = (
+            trial
+            for trial in self.tried
+            if not trial.outcome.failed
+            and sample.as_good(trial.arrays["predictions"], best, self.study.problem.metric)
+        )
         return sorted(close, key=lambda trial: (trial.outcome.weights, trial.outcome.loss))
 
     @property
@@ -101,7 +113,7 @@ class Conclusion:
         """The axes on which the grid stops at the best topology, though it could go on."""
         space, best = self.study.space, self.best.candidate
         floors = {"l1": 1, "l2": 1}
-        searched = [] if self.study.problem.start else space.free_axes
+        searched = [] if self.study.start else space.free_axes
         return [
             axis
             for axis in searched
@@ -110,31 +122,49 @@ class Conclusion:
         ]
 
     @cached_property
-    def scores(self) -> dict[str, Scores]:
-        """Of each model and each baseline on the test rows; none without test rows."""
-        table, rows = self.study.table, self.study.split.held
-        if not len(rows):
-            return {}
-        inputs: pd.DataFrame = table.inputs.iloc[rows]
-        truth: np.ndarray = truth_of(table.targets)[rows]
-        weights = None if table.weights is None else table.weights[rows]
-        predictions = {name: model.values(inputs) for name, model in self.models.items()}
-        predictions |= baseline_predictions(self.study.problem, encode(self.model.inputs, inputs))
-        return {name: score(truth, values, weights) for name, values in predictions.items()}
+    def validated(self) -> Scored | None:
+        if not self.study.problem.validates:
+            return None
+        honest = {
+            "committee": self.committee.honest,
+            "single network": self.committee.honest_single,
+        }
+        ours = {name: honest[name] for name in self.models}
+        return out_of_fold(self.study, ours, self.delivered, self.model.threshold)
+
+    @cached_property
+    def scored(self) -> Scored | None:
+        """What the reported scores rest on."""
+        if len(self.study.split.held):
+            return on_test_rows(self.study, self.models, self.delivered)
+        return self.validated if self.study.is_scored_by_folds else None
+
+    @cached_property
+    def unlearnt(self) -> list[str]:
+        """The targets of which neither the test nor the validation shows any knowledge."""
+        signs = [scored.learnt() for scored in (self.scored, self.validated) if scored]
+        return list(self.study.table.targets.columns[~np.any(signs, axis=0)]) if signs else []
+
+    def _threshold(self) -> float | None:
+        """The second class's share as the threshold gives the best balanced accuracy."""
+        problem, given = self.study.problem, getattr(self.study.settings.task, "threshold", None)
+        if given == "balanced":
+            return float(np.average(truth_of(problem.targets), weights=problem.weights))
+        return given
 
     def _notes(self) -> Iterator[str]:
-        study, best, smallest = self.study, self.best, self.ties[0]
-        if smallest is not best:
+        study = self.study
+        if self.unlearnt:
+            guess = "the classes' shares" if self.model.classes else "the mean"
             yield (
-                f"The smallest topology that is statistically as good is {smallest.candidate} "
-                f"({smallest.outcome.weights} weights against {best.outcome.weights})."
+                f"Nothing was learnt about {' or '.join(self.unlearnt)}: on rows that it has not "
+                f"seen, the model does no better than {guess}, within chance."
             )
-        if self.edges:
-            axes = " and ".join(self.edges)
-            advice = "try a wider range" if smallest is best else "a wider one may gain little"
-            yield f"The best topology lies on the grid's edge in {axes}: {advice}."
-        yield from self._lost_contests()
-        if not self.scores:
+        if len(self.unlearnt) < study.table.targets.shape[1]:
+            yield from self._on_topologies()
+        if self.scored:
+            yield from self._on_scores(self.scored)
+        else:
             yield "No rows were set aside, so the model has no test score."
         if not (study.problem.validates or self.model.classes):
             yield "No rows validated the model, so its predictions have no interval."
@@ -150,15 +180,35 @@ class Conclusion:
             yield f"{len(failures)} of the trials failed, among them {first}."
         if self.search and self.search.stop == "time":
             yield "The time limit ended the search."
-        if study.settings.running.device == "cuda" and best.device != "cuda":
+        if study.settings.running.device == "cuda" and self.best.device != "cuda":
             yield "torch could not use a GPU, so a CPU did the training."
 
-    def _lost_contests(self) -> Iterator[str]:
-        metric = self.study.problem.metric
-        sign = -1 if metric in HIGHER_IS_BETTER else 1
-        rivals = [name for name in self.scores if name not in self.models]
-        for at, target in enumerate(self.study.table.targets if rivals else ()):
-            losses = {name: sign * scores[metric][at] for name, scores in self.scores.items()}
-            if winners := [name for name in rivals if losses[name] < losses[self.delivered]]:
-                winner = min(winners, key=losses.__getitem__)
-                yield f"For {target}, the {winner} baseline beats the {self.delivered} in the test."
+    def _on_topologies(self) -> Iterator[str]:
+        best, smallest = self.best, self.ties[0]
+        if smallest is not best:
+            yield (
+                f"The smallest topology that is statistically as good is {smallest.candidate} "
+                f"({smallest.outcome.weights} weights against {best.outcome.weights})."
+            )
+        if self.edges:
+            axes = " and ".join(self.edges)
+            advice = "try a wider range" if smallest is best else "a wider one may gain little"
+            yield f"The best topology lies on the grid's edge in {axes}: {advice}."
+
+    def _on_scores(self, scored: Scored) -> Iterator[str]:
+        for target, winner in zip(self.study.table.targets, scored.winners(), strict=True):
+            if winner and target not in self.unlearnt:
+                yield (
+                    f"For {target}, the {winner} baseline beats the {self.delivered} by more than "
+                    "chance."
+                )
+        classes, truth = self.model.classes, scored.sample.truth
+        if absent := [name for at, name in enumerate(classes) if at not in truth]:
+            yield f"No row of {' or '.join(absent)} was scored, so the scores say nothing of that."
+        elif len(classes) == 2 and not (self.model.threshold or self.unlearnt):
+            recall = scored.by_class().recall
+            if min(recall) < 0.5:
+                yield (
+                    f"The model misses most rows of {classes[np.argmin(recall)]}: --threshold "
+                    "balanced finds more of them, with more false alarms."
+                )

@@ -7,10 +7,9 @@ import pandas as pd
 
 from mlpfit.models.fitted.codings import Category, Number
 from mlpfit.models.fitted.model import Model
-from mlpfit.models.metrics import confusion, score, truth_of
-from mlpfit.models.options import COVERAGE
+from mlpfit.models.metrics import score, truth_of
 from mlpfit.models.training.problem import Trial
-from mlpfit.orchestration.records.result import HeldOut, Importance, Response
+from mlpfit.orchestration.records.result import Importance, Response
 from mlpfit.orchestration.studies.committee import fold_models
 from mlpfit.orchestration.studies.study import Study
 
@@ -27,7 +26,6 @@ class Unseen:
     """Predictions for rows that the networks which made them were not trained on."""
 
     study: Study
-    is_test: bool
     rows: np.ndarray  # in the table
     predicted: np.ndarray
     models: list[Model]
@@ -40,37 +38,18 @@ class Unseen:
     def sample(self, count: int) -> np.ndarray:
         return np.sort(np.random.default_rng(self.study.seed).permutation(len(self.rows))[:count])
 
-    def record(self) -> HeldOut:
-        sample, truth, model = self.sample(MOST_ROWS), self.truth, self.models[0]
-        bounds, covered = None, []
-        # The interval was sized on the out-of-fold errors, so only test rows can judge it.
-        if self.is_test and COVERAGE in model.margins:
-            lower, upper = model.interval(self.study.table.inputs.iloc[self.rows])
-            bounds = np.stack([lower[sample], upper[sample]])
-            covered = ((lower <= truth) & (truth <= upper)).mean(axis=0).tolist()
-        return HeldOut(
-            is_test=self.is_test,
-            count=len(self.rows),
-            rows=(self.rows[sample] + 1).tolist(),
-            actual=truth[sample],
-            predicted=self.predicted[sample],
-            bounds=bounds,
-            covered=covered,
-            confusion=confusion(truth, self.predicted).tolist() if model.classes else None,
-        )
-
 
 def unseen(study: Study, model: Model, best: Trial) -> Unseen | None:
     """The test rows, or else the best topology's validation rows, if there are any."""
     problem, split = study.problem, study.split
     if len(split.held):
         predicted = model.values(study.table.inputs.iloc[split.held])
-        return Unseen(study, True, split.held, predicted, [model], np.zeros_like(split.held))
+        return Unseen(study, split.held, predicted, [model], np.zeros_like(split.held))
     if not problem.validates:
         return None
     made_by = np.repeat(range(len(problem.folds)), [len(fold.held) for fold in problem.folds])
     rows, models = split.train[best.arrays["rows"]], fold_models(problem, best)
-    return Unseen(study, False, rows, best.arrays["predictions"], models, made_by)
+    return Unseen(study, rows, best.arrays["predictions"], models, made_by)
 
 
 def importance(held: Unseen) -> Importance:

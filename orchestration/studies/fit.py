@@ -4,7 +4,7 @@ from mlpfit.orchestration.records.result import Answer
 from mlpfit.orchestration.studies import methods
 from mlpfit.orchestration.studies.committee import likely_finals, members_among, train_committee
 from mlpfit.orchestration.studies.conclusion import Conclusion
-from mlpfit.orchestration.studies.start import saved_topologies
+from mlpfit.orchestration.studies.start import check_nothing_is_lost, saved_topologies
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.orchestration.studies.trials import Trials
 from mlpfit.searchers.engine import Search
@@ -12,8 +12,9 @@ from mlpfit.searchers.engine import Search
 
 def fit(study: Study, trials: Trials) -> Answer:
     problem, task = study.problem, study.settings.task
-    if problem.start:
-        search = Search(saved_topologies(problem.start), study.space)
+    if study.start:
+        check_nothing_is_lost(study.start, study.table, study.settings)
+        search = Search(saved_topologies(study.start), study.space)
     else:
         [strategy] = task.strategies().values()
         search = Search(strategy, study.space, study.seed, task.budget)
@@ -28,4 +29,4 @@ def fit(study: Study, trials: Trials) -> Answer:
         methods=methods.of_fit(conclusion),
         cut_short=search.stop == "time",
     )
-    return Answer(result, conclusion.model, committee.single)
+    return Answer(result, conclusion.model, conclusion.models["single network"])

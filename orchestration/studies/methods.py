@@ -7,10 +7,12 @@ import numpy as np
 import mlpfit
 from mlpfit.models.data.table import Table
 from mlpfit.models.options import COVERAGE
+from mlpfit.models.training.baselines import DESCRIPTIONS
 from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.options import Calibrating, Comparing, Fitting
 from mlpfit.orchestration.studies.conclusion import Conclusion
 from mlpfit.orchestration.studies.convergence import SIGNIFICANCE
+from mlpfit.orchestration.studies.scoring import Scored
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.searchers.catalogue import STRATEGIES
 from mlpfit.space import Space
@@ -28,6 +30,7 @@ SCALINGS = {
 
 def of_fit(fit: Conclusion) -> Sections:
     paragraphs = [*_study(fit.study, fit.tried), " ".join([*_search(fit), *_delivery(fit)])]
+    paragraphs += [" ".join(_scoring(fit.scored))] if fit.scored else []
     return {"Methods": paragraphs, "The data": _table(fit.study.table)}
 
 
@@ -84,7 +87,9 @@ def _data(study: Study) -> Iterator[str]:
         f"The table has {_counted(len(table.inputs), 'row')}. The task was to predict "
         f"{' and '.join(table.targets)} from {_counted(table.inputs.shape[1], 'input')}."
     )
-    if not len(split.held):
+    if study.is_scored_by_folds:
+        yield "No rows were set aside, as cross-validation scored the model."
+    elif not len(split.held):
         yield "No rows were set aside for a test."
     else:
         which = {"random": "chosen at random", "first": "the first", "last": "the last"}
@@ -130,15 +135,12 @@ def _training(study: Study, tried: list[Trial]) -> Iterator[str]:
     yield f"The networks are multilayer perceptrons with tanh units and {outputs} outputs."
     if training.log_target:
         yield "They were trained on the logarithm of the targets."
-    if problem.start:
-        yield "Inputs were coded as in the saved model that training started from."
-    else:
-        yield f"Numeric inputs were {SCALINGS[training.scaling]}."
-        if not problem.inputs.select_dtypes("category").empty:
-            yield "Categories were one-hot encoded."
-        if problem.inputs.isna().any(axis=None):
-            yield "Empty cells took the median or the commonest category."
-        yield "All of this was fitted to each split's training rows alone."
+    yield f"Numeric inputs were {SCALINGS[training.scaling]}."
+    if not problem.inputs.select_dtypes("category").empty:
+        yield "Categories were one-hot encoded."
+    if problem.inputs.isna().any(axis=None):
+        yield "Empty cells took the median or the commonest category."
+    yield "All of this was fitted to each split's training rows alone."
 
     for trainer in dict.fromkeys(problem.trainer(trial.candidate) for trial in tried):
         decay = "set from the data by MacKay's evidence rule" if trainer.adapts_decay else "off"
@@ -155,15 +157,15 @@ def _training(study: Study, tried: list[Trial]) -> Iterator[str]:
     }
     if used := [stop for stop, given in stops.items() if given]:
         yield f"It stopped early once {' or '.join(used)}."
-    if training.restarts > 1 and not problem.start:
+    if training.restarts > 1:
         yield f"Of {training.restarts} random starts, that with the lowest training error was kept."
     yield f"The work was done with mlpfit {mlpfit.__version__} and the seed {study.seed}."
 
 
 def _search(fit: Conclusion) -> Iterator[str]:
     task, space = fit.study.settings.task, fit.study.space
-    if fit.study.problem.start:
-        yield "There was no search: the saved model's networks were trained further."
+    if fit.study.start:
+        yield "There was no search: the saved model's topologies were fitted again."
     elif space.size == 1:
         yield f"There was no search: the topology {fit.best.candidate} was given."
     else:
@@ -188,11 +190,22 @@ def _delivery(fit: Conclusion) -> Iterator[str]:
             f"Each row has its own {COVERAGE}% interval: a model of the errors' size on either "
             "side was fitted in validation, and scaled by the conformal quantile."
         )
-    if baselines := [name for name in fit.scores if name not in fit.models]:
+
+
+def _scoring(scored: Scored) -> Iterator[str]:
+    if scored.is_test:
+        yield "The model was scored once, on the test rows."
+    else:
         yield (
-            f"It was scored once on the test rows, beside scikit-learn's baselines "
-            f"({', '.join(baselines)}), which had the same training rows and were not tuned."
+            "Each fold's rows were scored by networks that had not been trained on them, and that "
+            "were chosen by the other folds' errors."
         )
+    described = "; ".join(f"{name}, {DESCRIPTIONS[name]}" for name in scored.baselines)
+    yield f"The baselines had the same rows and were not tuned: {described}."
+    yield (
+        "A score's 90% interval comes from a jackknife over the scored rows, widened for rare "
+        "large errors. Models and topologies were compared by their paired errors on the same rows."
+    )
 
 
 def _space(space: Space) -> str:

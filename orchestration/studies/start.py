@@ -1,16 +1,18 @@
-"""Training a saved model further: its columns, scaling and limits decide the study's."""
+"""Fitting a saved model's topologies again, with its columns and limits, to more rows."""
 
 from dataclasses import replace
 
 from mlpfit.models.data.options import Roles
+from mlpfit.models.data.splits import share_present
 from mlpfit.models.data.table import Table
-from mlpfit.models.fitted.codings import Category, Number
+from mlpfit.models.fitted.codings import Category
 from mlpfit.models.fitted.model import Model
-from mlpfit.models.options import Training
-from mlpfit.options import flag, require
+from mlpfit.options import require
 from mlpfit.orchestration.options import Settings
 from mlpfit.searchers.engine import Search, Steps, Strategy
 from mlpfit.space import Candidate
+
+FEWEST_KEPT = 0.9  # of the model's rows: the others may have been corrected or thrown out
 
 
 def roles_for(model: Model, roles: Roles) -> Roles:
@@ -20,7 +22,6 @@ def roles_for(model: Model, roles: Roles) -> Roles:
         input=tuple(column.name for column in model.inputs),
         target=tuple(column.name for column in model.targets),
         categorical=tuple(column.name for column in columns if isinstance(column, Category)),
-        task="classification" if model.classes else "regression",
     )
 
 
@@ -28,36 +29,33 @@ def table_for(model: Model, table: Table) -> Table:
     names = [target.name for target in model.targets]
     same_task = list(table.targets) == names and table.is_classification == bool(model.classes)
     require(same_task, f"The model to start from predicts {', '.join(names)}")
-    inputs, targets = model.match(table.inputs), table.targets
-    for column in model.inputs:
-        if not isinstance(column, Number):
-            new = ", ".join(inputs[column.name].cat.categories.difference(column.levels))
-            require(not new, f"The saved model has no input for {new} in {column.name!r}: fit anew")
-    if model.classes:
-        new = ", ".join(sorted(set(targets[names[0]]) - set(model.classes)))
-        require(not new, f"The saved model has no class {new}: fit anew")
-        targets = targets[names[0]].cat.set_categories(model.classes).to_frame()
-    return replace(table, inputs=inputs, targets=targets)
+    return replace(table, inputs=model.match(table.inputs))
 
 
 def settings_for(model: Model, settings: Settings) -> Settings:
+    """With the model's widths, and its limits unless others are given."""
     given, targets = settings.training, model.numeric_targets
     training = replace(
         given,
-        log_target=any(target.log for target in targets),
-        lower=tuple(target.lower for target in targets if target.lower is not None),
-        upper=tuple(target.upper for target in targets if target.upper is not None),
+        log_target=given.log_target or (bool(targets) and all(target.log for target in targets)),
+        lower=given.lower or tuple(target.lower for target in targets if target.lower is not None),
+        upper=given.upper or tuple(target.upper for target in targets if target.upper is not None),
     )
-    for name in ("lower", "upper", "log_target", "scaling"):
-        allowed = getattr(Training, name), *([] if name == "scaling" else [getattr(training, name)])
-        require(getattr(given, name) in allowed, f"With --start, the model decides {flag(name)}")
     l1, l2 = (",".join(map(str, widths)) for widths in zip(*_widths(model), strict=True))
-    return replace(
-        settings,
-        grid=replace(settings.grid, l1=l1, l2=l2),
-        # The model has seen the rows that would validate it.
-        splitting=replace(settings.splitting, validation="none", subsample=1, subsample_rows=None),
-        training=training,
+    return replace(settings, grid=replace(settings.grid, l1=l1, l2=l2), training=training)
+
+
+def check_nothing_is_lost(model: Model, table: Table, settings: Settings) -> None:
+    """Networks forget the rows that they are no longer shown, and intervals need validation."""
+    share = share_present(model.rows_seen, table.inputs)
+    require(
+        share >= FEWEST_KEPT,
+        f"Only {share:.0%} of the rows that trained the saved model are here, so it would forget "
+        "the others: give all rows, old and new, in one table",
+    )
+    require(
+        settings.splitting.validation != "none",
+        "--start needs validation, or the model would lose its interval: begin a new run with it",
     )
 
 

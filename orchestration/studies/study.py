@@ -10,11 +10,12 @@ import pandas as pd
 from mlpfit.models.data.limits import check_limit
 from mlpfit.models.data.splits import Split, make_folds, set_test_aside
 from mlpfit.models.data.table import Table
-from mlpfit.models.fitted.model import load_model
+from mlpfit.models.fitted.model import Model, load_model, model_file
 from mlpfit.models.training.problem import Problem
+from mlpfit.options import require
 from mlpfit.orchestration.options import Settings
 from mlpfit.orchestration.records.result import Result
-from mlpfit.orchestration.studies.start import settings_for, table_for
+from mlpfit.orchestration.studies.start import check_nothing_is_lost, settings_for, table_for
 from mlpfit.space import Topologies
 
 
@@ -24,6 +25,8 @@ class Study:
     settings: Settings
     split: Split  # the training rows and the test rows
     problem: Problem  # made of the training rows alone
+    start: Model | None = None  # a saved model whose topologies are fitted again
+    quick_baselines: bool = False  # only those that cost next to nothing
 
     @classmethod
     def of(cls, table: Table, settings: Settings) -> Self:
@@ -31,6 +34,8 @@ class Study:
         start = load_model(path) if (path := getattr(settings.task, "start", None)) else None
         if start:
             table, settings = table_for(start, table), settings_for(start, settings)
+            if not settings.running.resume:  # a finished run is shown again in any case
+                check_nothing_is_lost(start, table, settings)
         seed, splitting = settings.running.seed, settings.splitting
         split = set_test_aside(table, splitting, seed, start.rows_seen if start else "")
         inputs = table.inputs.iloc[split.train].reset_index(drop=True)
@@ -43,11 +48,15 @@ class Study:
             settings.training,
             seed,
             measure_signal="snrf" in settings.task.strategies(),
-            start=start,
             weights=None if table.weights is None else table.weights[split.train],
         )
         check_limit("encoded inputs", problem.coding.widths[0])
-        return cls(table, settings, split, problem)
+        two_classes = len(problem.coding.classes) == 2
+        require(
+            two_classes or not getattr(settings.task, "threshold", None),
+            "--threshold needs two classes",
+        )
+        return cls(table, settings, split, problem, start)
 
     @cached_property
     def space(self) -> Topologies:
@@ -56,6 +65,12 @@ class Study:
     @property
     def seed(self) -> int:
         return self.settings.running.seed
+
+    @property
+    def is_scored_by_folds(self) -> bool:
+        """Whether cross-validation stands in for a test, which a size of 0 declines."""
+        wanted = self.settings.splitting.test_size != 0
+        return wanted and self.problem.validates and not len(self.split.held)
 
     def result(self, **parts: Any) -> Result:
         """The record of this study, with what it found."""
@@ -71,11 +86,11 @@ class Study:
 
     @property
     def data_hash(self) -> str:
-        table, start = self.table, self.problem.start
+        table, start = self.table, getattr(self.settings.task, "start", None)
         roles = {"group": table.groups, "time": table.times, "test": table.is_test}
         roles |= {} if table.weights is None else {"weight": table.weights}
         rows = table.inputs, table.targets, pd.DataFrame(roles, index=table.inputs.index)
-        digest = hashlib.sha256(start.model_dump_json().encode() if start else b"")
+        digest = hashlib.sha256(model_file(start).read_bytes().strip() if start else b"")
         for frame in rows:
             for name, column in frame.items():
                 is_number = column.dtype.kind in "biuf"

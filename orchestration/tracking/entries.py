@@ -78,6 +78,10 @@ def _with_result(study: Entry, result: Result, folder: RunFolder, step: int) -> 
     for model, scores in fit.test.items():
         prefix = "test_" if model == fit.delivered else f"{model.replace(' ', '_')}_test_"
         metrics |= _flat(scores, prefix)
+        for side, suffix in enumerate(("_lower", "_upper")):
+            intervals = fit.evidence.intervals.get(model, {})
+            ends = {metric: [pair[side] for pair in pairs] for metric, pairs in intervals.items()}
+            metrics |= _flat(ends, prefix, suffix)
     tags = {**study.tags, "best": fit.best, "targets": fit.targets}
     return replace(study, tags=tags, metrics=metrics, model=folder.paths(result)["model"])
 

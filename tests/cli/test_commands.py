@@ -83,6 +83,8 @@ def test_mlflow_has_the_study_its_topologies_and_its_searcher(result, home):
     runs, client = tracked_runs(store_in(home)), MlflowClient(store_in(home))
     [study], [searcher] = runs["study"], runs["searcher"]
     assert study.data.metrics["test_rmse"] == result["test"]["committee"]["rmse"][0]
+    ends = [study.data.metrics[f"test_rmse_{end}"] for end in ("lower", "upper")]
+    assert [ends] == result["test_interval"]["rmse"]
     assert len(study.data.params["data_hash"]) == 64
     files = {file.path for file in client.list_artifacts(study.info.run_id)}
     assert {"report.html", "surface.png", "model"} <= files

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import pearsonr
 from sklearn import metrics
 
-from mlpfit.models.metrics import loss_of, score
+from mlpfit.models.metrics import class_scores, full_score, loss_of, score
 
 
 @given(st.integers(0, 999))
@@ -45,3 +45,21 @@ def test_the_loss_is_lower_for_better_and_blind_to_units():
     assert loss_of({"r2": [0.9, 0.7]}, "r2", np.ones(2)) == pytest.approx(0.2)
     assert loss_of({"rmse": [1, 300]}, "rmse", np.array([10, 1000])) == pytest.approx(0.2)
     assert loss_of({"rmse": [300]}, "rmse", np.array([1000])) == 300
+
+
+@given(st.integers(0, 999), st.integers(2, 4))
+def test_reported_class_scores_match_scikit_learn(seed, classes):
+    rng = np.random.default_rng(seed)
+    truth, weights = rng.permutation(60) % classes, rng.random(60)
+    votes = rng.integers(1, 5, (60, classes)) + 2 * np.eye(classes)[truth]  # with ties
+    chances = votes / votes.sum(axis=1, keepdims=True)
+    pair, given = (truth, chances.argmax(axis=1)), {"sample_weight": weights}
+    ranked = chances[:, 1] if classes == 2 else chances
+    scores = full_score(truth, chances, weights) | class_scores(truth, chances, weights)
+    for metric, expected in {
+        "balanced_accuracy": metrics.balanced_accuracy_score(*pair, **given),
+        "roc_auc": metrics.roc_auc_score(truth, ranked, multi_class="ovr", **given),
+        "precision": metrics.precision_score(*pair, average=None, **given),
+        "recall": metrics.recall_score(*pair, average=None, **given),
+    }.items():
+        np.testing.assert_allclose(scores[metric], expected)

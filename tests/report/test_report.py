@@ -27,7 +27,7 @@ from mlpfit.space import FAILED, Outcome, Topologies
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-SMALL = {"l1": "1:3", "l2": "0:1", "folds": 3, "steps": 15}
+SMALL = {"l1": "1:3", "l2": "0:1", "folds": 3, "steps": 15, "test_size": 0.1}
 
 
 class Page(HTMLParser):
@@ -61,7 +61,7 @@ def table_of(rows=400):
 
 
 def run(table, command="fit", **options):
-    return Done(study_of(table, command, **SMALL | options))
+    return Done(replace(study_of(table, command, **SMALL | options), quick_baselines=True))
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,7 @@ def test_the_surface_and_convergence_hold_the_search(fit, page):
     surface, losses = page.numbers("surface"), [trial.outcome.loss for trial in fit.trials]
     assert surface.loss.tolist() == pytest.approx(losses)
     assert surface[surface.best][["l1", "l2"]].to_dict("records") == [fit.best.candidate]
-    assert (surface.as_good == (surface.loss <= min(losses) + fit.best.standard_error)).all()
+    assert surface.as_good.tolist() == [t.candidate in fit.record.evidence.ties for t in fit.trials]
     assert (
         surface[surface.path_steps == 1][["l1", "l2"]].to_dict("records")
         == fit.record.evidence.search.path[:1]
@@ -166,9 +166,9 @@ def test_with_nothing_held_out_no_accuracy_is_drawn(tmp_path):
 
 
 def test_a_model_trained_further_has_no_search(fit, tmp_path):
-    further = run(table_of(500), start=saved(fit.model, tmp_path), l1="7", validation="none")
+    further = run(table_of(), start=saved(fit.model, tmp_path), l1="7")
     page = Page(further, tmp_path)
-    assert "surface" not in page.figures and "saved model's networks" in page.text
+    assert "surface" not in page.figures and "saved model's topologies" in page.text
 
 
 def test_failed_trials_and_further_axes(tmp_path):
@@ -183,7 +183,7 @@ def test_classes(tmp_path):
     labels = pd.cut(table.targets.y, [-9, -1, 2, 9], labels=["_low", "mid", "<i>"]).astype(str)
     fit = run(replace(table, targets=as_columns(labels.to_frame())), budget=1, steps=40)
     page = Page(fit, tmp_path)
-    assert page.figures == ["confusion", "importance", "responses"]
+    assert page.figures == ["confusion", "calibration", "importance", "responses"]
     guesses = fit.model.predict(fit.test_inputs).y_predicted
     expected = confusion_matrix(labels[guesses.index], guesses, labels=fit.model.classes)
     assert page.numbers("confusion").rows.tolist() == expected.ravel().tolist()

@@ -7,7 +7,6 @@ import pytest
 from helpers import job, study_of
 from sklearn import metrics
 
-from mlpfit.models.fitted.codings import encode
 from mlpfit.models.metrics import score
 from mlpfit.models.training.baselines import baseline_predictions
 
@@ -42,7 +41,6 @@ def test_weights_shift_the_class_probabilities(lab, trainer):
     weights = np.where(problem.targets.coin == "heads", 4.0, 1.0)
     problem, share = replace(problem, weights=weights), weights[weights > 1].sum() / weights.sum()
     [trial] = problem.evaluator("cpu")([job(0, decay=20)])
-    inputs = encode(problem.coding.inputs, problem.inputs)
-    baselines = baseline_predictions(problem, inputs)
+    baselines = baseline_predictions(problem, np.arange(len(problem.inputs)), problem.inputs)
     for chances in (trial.arrays["predictions"], baselines["linear"], baselines["class shares"]):
         assert chances[:, 0].mean() == pytest.approx(share, abs=0.02)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import fit_of, job, saved, study_of, table_of
+from helpers import fit_of, job, study_of, table_of
 
 from mlpfit import load_model
 from mlpfit.errors import InputError, MlpfitError
@@ -24,9 +24,17 @@ def losses(fit):
     return [(trial.candidate, trial.outcome.loss) for trial in fit.trials]
 
 
-def test_the_model_learns_the_law_and_beats_the_baselines(fit):
+def test_the_model_learns_the_law_and_beats_the_baselines(lab):
+    fit = fit_of(lab, all_baselines=True, test_size=0.1)
     rmse = {name: scores["rmse"][0] for name, scores in fit.test_scores.items()}
-    assert list(rmse) == ["committee", "single network", "mean", "linear", "boosted trees"]
+    assert list(rmse) == [
+        "committee",
+        "single network",
+        "mean",
+        "linear",
+        "quadratic",
+        "boosted trees",
+    ]
     assert rmse["committee"] < 0.6 * min(rmse["linear"], rmse["boosted trees"])
     assert (len(fit.model.networks), len(fit.single.networks)) == (25, 1)
     assert fit.best.outcome == min(trial.outcome for trial in fit.trials)
@@ -170,26 +178,6 @@ def test_classes_get_probabilities_and_a_confusion_matrix(lab):
     expected = pd.crosstab(grade[answers.index], answers["grade_predicted"])
     np.testing.assert_array_equal(fit.record.confusion, expected)
     assert fit.test_scores["committee"]["accuracy"][0] > 0.85
-
-
-def test_training_goes_on_from_a_saved_model_and_never_tests_on_its_rows(lab, tmp_path):
-    rough = fit_of(lab[:120], steps=1, budget=3, test_size=0).model
-    further = fit_of(lab, start=saved(rough, tmp_path), test_size=0.3)
-    assert further.study.split.held.min() >= 120
-    assert [n.sizes for n in further.model.networks] == [n.sizes for n in rough.networks]
-    truth = lab["strength"][further.test_inputs.index]
-    before = np.sqrt(np.mean((rough.values(further.test_inputs)[:, 0] - truth) ** 2))
-    assert further.test_scores["committee"]["rmse"][0] < before / 2
-
-
-def test_a_saved_model_keeps_its_limits_and_widens_its_ranges(lab, tmp_path):
-    young = lab[lab["age"] < 20]
-    rough = fit_of(young, steps=2, budget=1, upper=[99]).model
-    further = fit_of(lab, start=saved(rough, tmp_path), steps=2, test_size=0).model
-    assert further.targets[0].upper == 99
-    assert not further.predict(lab)["warning"].str.contains("range").any()
-    with pytest.raises(InputError, match="above --upper 99"):
-        study_of(lab.assign(strength=lab["strength"] * 2), start=saved(rough, tmp_path))
 
 
 def test_networks_of_early_folds_are_retrained_for_a_drifting_input():
