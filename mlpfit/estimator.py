@@ -1,5 +1,6 @@
 """scikit-learn estimators that run the same study as the command line."""
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -145,16 +146,18 @@ class _TopologySearch(BaseEstimator):
         require(X.size, "X is empty")
         return X.set_axis(names, axis=1)
 
-    def _values(self, X: ArrayLike) -> np.ndarray:
+    def _matched(self, X: ArrayLike) -> pd.DataFrame:
         check_is_fitted(self, "model_")
         rows = self.model_.match(self._columns(X, reset=False))
         require(not np.isinf(rows.select_dtypes("number")).any(axis=None), "X contains infinity")
         notes = self.model_.warnings(rows)
-        notes = [n for n in notes[notes != ""] if not all("is empty" in p for p in n.split("; "))]
+        # A gap is no cause for a warning, nor is the distance that filling it may bring.
+        gaps = r"input (?:[^;]* is empty and was filled(?:; |$))+(?:row is over .*)?"
+        notes = [note for note in notes[notes != ""] if not re.fullmatch(gaps, note)]
         if notes:
             count = f"{len(notes):,} of {len(rows):,} rows are unlike the training rows"
             warnings.warn(f"{count}; in the first, {notes[0]}.", stacklevel=3)
-        return self.model_.values(rows)
+        return rows
 
 
 class TopologySearchRegressor(RegressorMixin, _TopologySearch):
@@ -175,14 +178,15 @@ class TopologySearchRegressor(RegressorMixin, _TopologySearch):
         return self._fit(inputs, targets.set_axis(_names(y, targets.shape[1]), axis=1), groups)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        return self._values(X).reshape(-1, *self._target_shape)
+        rows = self._matched(X)
+        return self.model_.values(rows).reshape(-1, *self._target_shape)
 
     def predict_interval(
         self, X: ArrayLike, coverage: float = COVERAGE / 100
     ) -> tuple[np.ndarray, np.ndarray]:
         """Conformal lower and upper bounds that cover 0.5, 0.8, 0.9, 0.95 or 0.99 of new rows."""
-        check_is_fitted(self, "model_")
-        lower, upper = self.model_.interval(self._columns(X, reset=False), round(100 * coverage))
+        rows = self._matched(X)
+        lower, upper = self.model_.interval(rows, round(100 * coverage))
         return lower.reshape(-1, *self._target_shape), upper.reshape(-1, *self._target_shape)
 
 
@@ -204,10 +208,11 @@ class TopologySearchClassifier(ClassifierMixin, _TopologySearch):
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        return self._values(X)
+        rows = self._matched(X)
+        return self.model_.values(rows)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        chances = self._values(X)
+        chances = self.predict_proba(X)
         return self.classes_[self.model_.decide(chances.T)[0].astype(int)]
 
 
