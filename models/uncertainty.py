@@ -94,7 +94,7 @@ class Sample:
         trials = shares * (1 - shares) / _jackknife(replicates) ** 2
         # A share of 0 or 1 shows no spread, so the rows that it rests on are counted instead.
         of_class = np.bincount(self.truth, minlength=len(shares)).clip(1, self._count)
-        counts = {"accuracy": self._count, "precision": of_class, "recall": of_class}
+        counts: dict = {"accuracy": self._count, "precision": of_class, "recall": of_class}
         counted = counts.get(metric, 2 * of_class[np.unique(self.truth)].min())
         ease = reach**2 / np.where((trials > 0) & np.isfinite(trials), trials, counted)
         spread = np.sqrt(ease * shares * (1 - shares) + ease**2 / 4)

@@ -48,7 +48,11 @@ def _of_fit(fit: Fit, loss: str) -> Parts:
     first, notes = f"{opening}{best} The model is {model}.", fit.notes
     if not fit.evidence.learnt:
         first, *notes = notes
-    parts: Parts = [first, *(_scores(fit, at) for at in range(len(fit.targets)) if fit.test)]
+    parts: Parts = [first]
+    for at, target in enumerate(fit.targets if fit.test else ()):
+        tested, scored = fit.rows["test"], fit.rows.get("scored")
+        rows = f"{tested:,} test rows" if tested else f"{scored:,} rows, each held out of its fold"
+        parts += [f"Scores for {target}, on {rows}:", _scores(fit, at)]
     if fit.confusion and len(fit.confusion) <= WIDEST_CONFUSION:
         confusion = pd.DataFrame(fit.confusion, fit.classes, fit.classes)
         parts.append(confusion.reset_index(names="actual \\ predicted"))
@@ -64,9 +68,7 @@ def _of_fit(fit: Fit, loss: str) -> Parts:
 
 def _scores(fit: Fit, target: int) -> pd.DataFrame:
     """A row for each model and baseline, and beneath it a row of its intervals."""
-    tested, scored = fit.rows["test"], fit.rows.get("scored")
-    rows = f"{tested:,} test rows" if tested else f"{scored:,} cross-validated rows"
-    heading, table = f"{fit.targets[target]}, on {rows}", []
+    heading, table = "model", []
     for name, scores in fit.test.items():
         table.append({heading: name} | {LABELS[m]: number(v[target]) for m, v in scores.items()})
         if intervals := fit.evidence.intervals.get(name):

@@ -58,10 +58,8 @@ class Scored:
     def by_class(self) -> ByClass:
         measure, sample = partial(class_scores, threshold=self.threshold), self.sample
         intervals = sample.intervals(measure, self.predicted)
-        return ByClass(
-            **measure(sample.truth, self.predicted, sample.weights),
-            **{f"{metric}_interval": ends for metric, ends in intervals.items()},
-        )
+        named = {f"{metric}_interval": ends for metric, ends in intervals.items()}
+        return ByClass.model_validate(measure(sample.truth, self.predicted, sample.weights) | named)
 
     def learnt(self) -> np.ndarray:
         """For each target, whether the model beats a guess that ignores the inputs."""
