@@ -1,62 +1,90 @@
-"""Distinct cells that each searcher tries until it hits one of a score table's best four."""
+"""Distinct cells that each searcher tries until it hits one of a score table's best four.
+
+python benchmarks/searchers.py DATA/scores/tables.csv
+
+The surrogate's shapes are learnt afresh for each table, without its data set.
+"""
 
 import argparse
 from functools import partial
+from pathlib import Path
 from statistics import geometric_mean, median
+from tempfile import TemporaryDirectory
 
-from mlpfit.models.data.options import Dialect
-from mlpfit.orchestration.studies.convergence import Surface
-from mlpfit.orchestration.studies.score_tables import read_scores
+from shapes import data_set, learn, read_tables
+
+from mlpfit.searchers import shapes
 from mlpfit.searchers.catalogue import configure
-from mlpfit.searchers.engine import Search, Strategy
+from mlpfit.searchers.engine import Search
 from mlpfit.searchers.tpe import optuna_steps
+from mlpfit.space import Outcome, Topologies
 
 BEST = 4
+OWN = Path(__file__).with_name("scores.csv.gz")
+# No choice in the surrogate's design was made with these data sets in sight.
+UNSEEN = {
+    "bike_day",
+    "buchwald",
+    "california_housing",
+    "chem_process_yield",
+    "forest_fires",
+    "gas_turbine_co",
+    "grid_stability",
+    "hitters",
+    "insurance",
+    "ionosphere",
+    "protein",
+    "pumadyn_8nh",
+    "steel_plates",
+    "steel_yield",
+    "student_por",
+    "tecator_fat",
+}
+CONTESTANTS = {
+    "surrogate": configure("surrogate", {}),
+    "surrogate, batch 1": configure("surrogate", {"batch": 1}),
+    **{name: configure(name, {}) for name in ("genetic", "annealing", "tabu", "random", "hill")},
+    "Optuna TPE": configure("tpe", {}),
+    "Optuna GP": partial(optuna_steps, sampler="GPSampler"),
+}
 
 
-def evaluations(strategy: Strategy, table: Surface, seed: int, cap: int | None) -> tuple[int, bool]:
-    """The place of the first hit, or else the cap, and whether there was a hit."""
-    goal = sorted(table.outcomes.values())[BEST - 1].loss
-    search = Search(strategy, table.space, seed, budget=cap, goal=goal)
-    search.advance(table.outcomes)
-    hits = (place for place, seen in enumerate(search.seen.values(), 1) if seen.loss <= goal)
-    return next(hits, search.budget), search.stop == "goal"
+def cells_needed(strategy, losses, seeds, cap=None):
+    """The median over seeds. A run that reaches the cap counts as a hit there."""
+    space, goal, counts = Topologies(), sorted(losses)[BEST - 1], []
+    outcomes = dict(zip(space, map(Outcome, losses), strict=True))
+    for seed in range(seeds):
+        search = Search(strategy, space, seed, cap, goal)
+        search.advance(outcomes)
+        hits = (place for place, seen in enumerate(search.seen.values(), 1) if seen.loss <= goal)
+        counts.append(next(hits, search.budget))
+    return median(counts)
 
 
-def report(
-    name: str, strategy: Strategy, tables: list[Surface], seeds: int, cap: int | None = None
-) -> None:
-    runs = [[evaluations(strategy, table, seed, cap) for seed in range(seeds)] for table in tables]
-    medians = [median(count for count, _ in table) for table in runs]
-    capped = sum(not hit for table in runs for _, hit in table)
-    span = f"{min(medians):.0f}-{max(medians):.0f}"
-    print(f"| {name} | {geometric_mean(medians):.1f} | {span} | {seeds} | {capped} |", flush=True)
-
-
-def main() -> None:
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scores", help="a CSV file with the columns table, l1, l2 and loss")
-    parser.add_argument("--seeds", type=int, default=30)
-    parser.add_argument("--gp-seeds", type=int, default=3, help="0 leaves the slow GP sampler out")
-    parser.add_argument("--gp-cap", type=int, default=100, help="a capped run counts as this many")
-    args = parser.parse_args()
-    tables = read_scores(args.scores, Dialect())
-
-    print("| searcher | cells | easiest-hardest table | seeds | capped runs |")
-    print("|---|--:|--:|--:|--:|")
-    for batch in (1, 2, 4):
-        report(
-            f"surrogate, batch {batch}",
-            configure("surrogate", {"batch": batch}),
-            tables,
-            args.seeds,
-        )
-    for name in ("genetic", "annealing", "tabu", "random", "hill"):
-        report(name, configure(name, {}), tables, args.seeds)
-    report("Optuna TPE", configure("tpe", {}), tables, args.seeds)
-    if args.gp_seeds:
-        sampler = partial(optuna_steps, sampler="GPSampler")
-        report("Optuna GP", sampler, tables, args.gp_seeds, args.gp_cap)
+    parser.add_argument("scores", nargs="*", help="more tables: columns table, l1, l2 and loss")
+    parser.add_argument("--seeds", type=int, default=31)
+    parser.add_argument("--tpe-seeds", type=int, default=11)
+    parser.add_argument("--gp-seeds", type=int, default=0, help="it is slow, and capped at 60")
+    given = parser.parse_args()
+    tables = read_tables([OWN, *given.scores])
+    print("| searcher | unseen tables | easiest-hardest | design tables | seeds |")
+    with TemporaryDirectory() as folder:
+        for name in tables:
+            others = {other: y for other, y in tables.items() if data_set(other) != data_set(name)}
+            learn(others, Path(folder, f"{name}.npz"))
+        for label, strategy in CONTESTANTS.items():
+            peers = {"Optuna TPE": given.tpe_seeds, "Optuna GP": given.gp_seeds}
+            if not (seeds := peers.get(label, given.seeds)):
+                continue
+            unseen, design, cap = [], [], 60 if label == "Optuna GP" else None
+            for name, losses in tables.items():
+                shapes.FILE = Path(folder, f"{name}.npz")
+                count = cells_needed(strategy, losses, seeds, cap)
+                (unseen if name in UNSEEN else design).append(count)
+            figures = f"{geometric_mean(unseen):.1f} | {min(unseen):g}-{max(unseen):g}"
+            print(f"| {label} | {figures} | {geometric_mean(design):.1f} | {seeds} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,14 @@ class Outcome:
     weights: int = 0
     metrics: Mapping[str, float] = field(default_factory=dict, compare=False)
 
+    @classmethod
+    def of(cls, score: Any, mode: str | None, reported: Mapping[str, Any]) -> "Outcome":
+        """From a user's score, to be minimised or maximised. Any but a finite number failed."""
+        if not math.isfinite(loss := _number(score)):
+            return FAILED
+        metrics = {"signal": _number(reported["signal"])} if "signal" in reported else {}
+        return cls(-loss if mode == "max" else loss, metrics=metrics)
+
     @property
     def failed(self) -> bool:
         return not math.isfinite(self.loss)
@@ -38,19 +46,60 @@ class Outcome:
 FAILED = Outcome(math.inf)
 
 
-class Space:
-    """Named, ordered, discrete axes. It may be far too large to list."""
+def _number(reported: Any) -> float:
+    try:
+        return float(reported)
+    except (TypeError, ValueError):
+        return math.nan
 
-    def __init__(self, axes: Mapping[str, Sequence[Any]]) -> None:
-        self.axes = dict(axes)
-        self.free_axes = [axis for axis, values in axes.items() if len(values) > 1]
-        for axis, values in axes.items():
+
+class Axis:
+    """Values in order, each as likely as any other.
+
+    A value has a place, counted from 0, and a share: how far along the axis it lies, from 0 to 1.
+    `place` and `share` convert between the two, for single numbers or arrays.
+    """
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.values, self.size = values, len(values)
+
+    def place(self, share: Any) -> Any:
+        return share * self.size // 1
+
+    def share(self, place: Any) -> Any:
+        return (place + 0.5) / self.size
+
+    def value_at(self, share: float) -> Any:
+        return self.values[min(max(int(self.place(share)), 0), self.size - 1)]
+
+    def share_of(self, value: Any) -> float:
+        return self.share(self.values.index(value))
+
+    def draw(self, rng: Random) -> Any:
+        return rng.choice(self.values)
+
+    def around(self, value: Any) -> Sequence[Any]:
+        """The value and those one step away, in order."""
+        place = self.values.index(value)
+        return self.values[max(place - 1, 0) : place + 2]
+
+
+class Space:
+    """Named axes, each given as its values or as an `Axis`. It may be far too large to list."""
+
+    def __init__(self, axes: Mapping[str, Sequence[Any] | Axis]) -> None:
+        self.scales = {
+            name: axis if isinstance(axis, Axis) else Axis(axis) for name, axis in axes.items()
+        }
+        self.axes = {axis: scale.values for axis, scale in self.scales.items()}
+        self.free_axes = [axis for axis, values in self.axes.items() if len(values) > 1]
+        for axis, values in self.axes.items():
             if not values or (not isinstance(values, range) and len(set(values)) < len(values)):
                 raise InputError(f"The axis {axis} needs at least one value, and none twice.")
 
     @property
     def size(self) -> int:
-        return math.prod(map(len, self.axes.values()))
+        return math.prod(scale.size for scale in self.scales.values())
 
     def __iter__(self) -> Iterator[Candidate]:
         return self._varied({}, self.axes)
@@ -60,20 +109,14 @@ class Space:
         return Candidate({axis: values[axis] for axis in self.axes})
 
     def draw(self, rng: Random) -> Candidate:
-        return self.cell({axis: rng.choice(values) for axis, values in self.axes.items()})
-
-    def positions(self, cell: Candidate) -> dict[str, int]:
-        return {axis: values.index(cell[axis]) for axis, values in self.axes.items()}
+        return self.cell({axis: scale.draw(rng) for axis, scale in self.scales.items()})
 
     def neighbours(self, centre: Candidate) -> list[Candidate]:
         """The cells one step away: up to eight on a plane.
 
         With more axes diagonal steps are left out, as their number triples with each axis.
         """
-        nearby = {
-            axis: self.axes[axis][max(at - 1, 0) : at + 2]
-            for axis, at in self.positions(centre).items()
-        }
+        nearby = {axis: scale.around(centre[axis]) for axis, scale in self.scales.items()}
         moves = [nearby] if len(self.free_axes) <= 2 else [{axis: nearby[axis]} for axis in nearby]
         return [cell for axes in moves for cell in self._varied(centre, axes) if cell != centre]
 

@@ -20,7 +20,7 @@ def annealing(
     """
     planned = deque(_alteration(search) for _ in range(FORESIGHT))
     while True:
-        here, step, idle = search.untried(), 0, 0
+        here, step, idle = search.start(), 0, 0
         search.path.append(here)
         search.hints = [search.space.cell(here | change) for change in planned]
         yield [here]
@@ -41,7 +41,7 @@ def annealing(
 def _alteration(search: Search) -> dict[str, Any]:
     """A random value for a random axis."""
     axis = search.rng.choice(search.space.free_axes or list(search.space.axes))
-    return {axis: search.rng.choice(search.space.axes[axis])}
+    return {axis: search.space.scales[axis].draw(search.rng)}
 
 
 def _worsening(old: float, new: float) -> float:

@@ -47,7 +47,7 @@ def autofit(
 
 def _plan(search: Search, given: dict[str, int]) -> Steps:
     space = search.space
-    here = space.cell(next(iter(space)) | given)
+    here = space.cell((search.best if search.seen else next(iter(space))) | given)
     if not given and "l1" in space.axes:
         yield from _structure(search, here)
         here = search.best

@@ -7,7 +7,7 @@ from functools import partial
 from pkgutil import resolve_name
 
 from mlpfit.errors import InputError
-from mlpfit.searchers.engine import Steps, Strategy
+from mlpfit.searchers.engine import Steps
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ STRATEGIES = {
 LEVELS = {name: method.levels for name, method in STRATEGIES.items() if method.levels}
 
 
-def configure(name: str, settings: Mapping[str, object]) -> Strategy:
+def configure(name: str, settings: Mapping[str, object]) -> partial[Steps]:
     """The named strategy with these settings, which may be text as typed on the command line."""
     if name not in STRATEGIES:
         raise InputError(f"There is no searcher {name!r}: choose from {', '.join(STRATEGIES)}.")

@@ -17,5 +17,5 @@ def random(search: Search, *, batch: Count = WIDE) -> Steps:
 def grid(search: Search, *, batch: Count = WIDE) -> Steps:
     """Try every cell in order."""
     cells = iter(search.space)
-    while True:
-        yield list(islice(cells, batch))
+    while listed := list(islice(cells, batch)):
+        yield listed

@@ -1,7 +1,7 @@
 """The engine that runs any strategy: it owns repeats, the budget, stalls and the trace."""
 
 import math
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from random import Random
 from typing import Any, Literal
 
@@ -13,6 +13,16 @@ Strategy = Callable[["Search"], Steps]
 Stop = Literal["finished", "budget", "exhausted", "goal", "stalled", "time"]
 
 STALL_LIMIT = 10_000  # batches in a row without a new candidate
+
+
+def warm_started(strategy: Strategy, cells: Sequence[Candidate]) -> Strategy:
+    """The strategy, begun once these cells have their outcomes."""
+
+    def steps(search: "Search") -> Steps:
+        yield cells
+        yield from strategy(search)
+
+    return steps if cells else strategy
 
 
 class Search:
@@ -35,7 +45,7 @@ class Search:
         self.seen: dict[Candidate, Outcome] = {}  # in the order first asked for
         self.moves: list[int] = []  # for each of those, the batch that asked, from 1
         self.path: list[Candidate] = []  # where a local search has stood
-        self.hints: Sequence[Candidate] = ()  # what the strategy expects to ask for next
+        self.hints: Iterable[Candidate] = ()  # what the strategy expects to ask for next
         self.rank: Callable[[Candidate], Any] = self.seen.__getitem__  # the lowest is the best
         self.stop: Stop | None = None
         self.budget = min(budget or space.size, space.size)
@@ -55,6 +65,10 @@ class Search:
         while (candidate := self.space.draw(self.rng)) in self.seen:
             pass
         return candidate
+
+    def start(self) -> Candidate:
+        """Where a local search begins: at the best cell of a warm start, later at untried ones."""
+        return self.best if self.seen and not self.path else self.untried()
 
     def sample(self, count: int) -> list[Candidate]:
         """So many different untried candidates, or all that are left, in random order."""

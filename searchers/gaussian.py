@@ -1,59 +1,84 @@
-"""A Gaussian process whose kernel is averaged over a few draws from its prior."""
+"""Gaussian processes with a Matérn 5/2 kernel, in NumPy alone."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-DRAWS = 16
-KEPT = 3  # the likeliest draws; the rest would carry almost no weight
+STEPS = 12  # of the kernel's fit
+JITTER = 1e-6  # noise variance that keeps the covariances invertible
 
 
-class Kernels:
-    """Matérn 5/2 kernels of unit variance, each with its own lengths and noise variance."""
+@dataclass(frozen=True)
+class Kernel:
+    """A Matérn 5/2 kernel with a length for each feature, and the variance of white noise."""
 
-    def __init__(self, lengths: np.ndarray, noise: np.ndarray) -> None:
-        self.lengths, self.noise = lengths, noise
-
-    @classmethod
-    def around(cls, length: float, noise: float, features: int, seed: int) -> "Kernels":
-        """Log-normal draws with these medians."""
-        rng = np.random.default_rng(seed)
-        lengths = length * rng.lognormal(sigma=0.5, size=(DRAWS, 1, features))
-        return cls(lengths, noise * rng.lognormal(size=(DRAWS, 1)))
-
-    def __getitem__(self, draws: np.ndarray) -> "Kernels":
-        return Kernels(self.lengths[draws], self.noise[draws])
+    lengths: np.ndarray
+    variance: float
+    noise: float
 
     def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Covariances, by draw, row of `a` and row of `b`."""
-        a, b = a / self.lengths, (b / self.lengths).swapaxes(1, 2)
-        squares = (a**2).sum(2, keepdims=True) + (b**2).sum(1, keepdims=True) - 2 * a @ b
-        r = np.sqrt(5 * np.maximum(squares, 0))
-        return (1 + r + r**2 / 3) * np.exp(-r)
+        """The covariances between the rows of `a` and those of `b`, without the noise."""
+        r = self._distances(a, b)
+        return self.variance * (1 + r + r**2 / 3) * np.exp(-r)
+
+    def fitted(self, x: np.ndarray, y: np.ndarray) -> Self:
+        """The likeliest kernel for `y` at `x`, given a log-normal prior centred on this one.
+
+        It is found by Rprop, which needs only the signs of the gradient.
+        """
+        centre = np.log([*self.lengths, self.variance, self.noise])
+        spread = np.r_[np.ones(len(centre) - 1), 2.5]  # least is known of the noise
+        logs, step, previous, kernel = centre, 0.4 * spread, np.zeros_like(centre), self
+        for _ in range(STEPS):
+            sign = np.sign(kernel.gradient(x, y) - (logs - centre) / spread**2)
+            step = step * np.where(sign * previous < 0, 0.5, np.where(previous, 1.2, 1))
+            logs, previous = logs + sign * step, sign
+            *lengths, variance, noise = np.exp(logs)
+            kernel = replace(self, lengths=np.array(lengths), variance=variance, noise=noise)
+        return kernel
+
+    def gradient(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Of the log marginal likelihood, by the logs of the lengths, variance and noise."""
+        r, scaled = self._distances(x, x), x / self.lengths
+        decay = self.variance * np.exp(-r)
+        covariance = (1 + r + r**2 / 3) * decay
+        precision = np.linalg.inv(covariance + (self.noise + JITTER) * np.eye(len(x)))
+        alpha = precision @ y
+        by_covariance = (np.outer(alpha, alpha) - precision) / 2
+        pairs = by_covariance * (1 + r) * decay * 5 / 3
+        by_lengths = 2 * (pairs.sum(1) @ scaled**2 - (scaled * (pairs @ scaled)).sum(0))
+        by_variance = (by_covariance * covariance).sum()
+        return np.array([*by_lengths, by_variance, self.noise * by_covariance.trace()])
+
+    def _distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        a, b = a / self.lengths, b / self.lengths
+        squares = (a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T
+        return np.sqrt(5 * np.maximum(squares, 0))
 
 
 class Forecast:
-    """What observing each of some points would give, by draw, after seeing `y` at `x`."""
+    """The posterior mean and variance at some points, after seeing `y` at `x`."""
 
-    def __init__(self, kernels: Kernels, x: np.ndarray, y: np.ndarray, points: np.ndarray) -> None:
-        factor = np.linalg.cholesky(kernels(x, x) + kernels.noise[..., None] * np.eye(len(x)))
-        white = np.linalg.solve(factor, y[None, :, None])
-        log_likelihood = -(white**2).sum((1, 2)) / 2 - np.log(factor.diagonal(0, 1, 2)).sum(1)
-        kept = np.argsort(-log_likelihood)[:KEPT]
-        likelihood = np.exp(log_likelihood[kept] - log_likelihood.max())
+    def __init__(self, kernel: Kernel, x: np.ndarray, y: np.ndarray, points: np.ndarray) -> None:
+        self._kernel, self._points, self._noise = kernel, points, kernel.noise + JITTER
+        whiten = np.linalg.inv(np.linalg.cholesky(kernel(x, x) + self._noise * np.eye(len(x))))
+        self._explained = whiten @ kernel(x, points)
+        self.mean = whiten @ y @ self._explained
+        self.variance = kernel.variance - (self._explained**2).sum(0)
+        self.record = (y - self._noise * whiten.T @ (whiten @ y)).min()  # the lowest mean at x
 
-        self._kernels, self._points = kernels[kept], points
-        self._explained = np.linalg.inv(factor[kept]) @ self._kernels(x, points)
-        self.weights = likelihood / likelihood.sum()
-        self.mean = (white[kept] * self._explained).sum(1)
-        self.variance = 1 + self._kernels.noise - (self._explained**2).sum(1)
-
-    def shortfall(self, record: float) -> np.ndarray:
-        """By how many standard deviations each point is expected to stay above the record."""
-        return self.weights @ ((self.mean - record) / np.sqrt(self.variance))
+    def improvement(self) -> np.ndarray:
+        """The expected improvement on the record, with a logistic in place of the normal."""
+        scale = 0.58 * np.sqrt(np.maximum(self.variance, 1e-12))
+        return scale * np.logaddexp(0, (self.record - self.mean) / scale)
 
     def assume_observed(self, point: int) -> None:
         """Take it that this point came out as forecast, which leaves less doubt around it."""
-        covariance = self._kernels(self._points[[point]], self._points)
-        covariance -= self._explained[:, None, :, point] @ self._explained
-        row = covariance / np.sqrt(self.variance[:, point, None, None])
-        self._explained = np.concatenate([self._explained, row], axis=1)
-        self.variance = self.variance - row[:, 0] ** 2
+        covariance = self._kernel(self._points[[point]], self._points)[0]
+        covariance -= self._explained[:, point] @ self._explained
+        row = covariance / math.sqrt(self.variance[point] + self._noise)
+        self._explained = np.vstack([self._explained, row])
+        self.variance = self.variance - row**2
+        self.record = min(self.record, self.mean[point])

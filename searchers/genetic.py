@@ -25,12 +25,13 @@ def genetic(
     def child(mother: Candidate, father: Candidate) -> Candidate:
         donors = (mother, father) if rng.random() < crossover else (mother,)
         genes = {
-            axis: rng.choice(values) if rng.random() < mutation else rng.choice(donors)[axis]
-            for axis, values in space.axes.items()
+            axis: scale.draw(rng) if rng.random() < mutation else rng.choice(donors)[axis]
+            for axis, scale in space.scales.items()
         }
         return space.cell(genes)
 
-    parents = search.sample(population)
+    parents = sorted(search.seen, key=search.rank)[:population]  # from a warm start
+    parents += search.sample(population - len(parents))
     while True:
         yield parents
         children = [child(tournament(parents), tournament(parents)) for _ in range(population - 1)]

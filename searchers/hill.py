@@ -7,7 +7,7 @@ from mlpfit.space import Candidate
 def hill(search: Search) -> Steps:
     """Climb from a random cell, and start again from another at each summit."""
     while True:
-        yield from climb(search, search.untried())
+        yield from climb(search, search.start())
 
 
 def climb(search: Search, here: Candidate) -> Steps:

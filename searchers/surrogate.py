@@ -1,31 +1,21 @@
-"""Search guided by a Gaussian process that expects noisy losses."""
+"""Search guided by a Gaussian-process model of the loss."""
 
-import math
-from collections.abc import Sequence
-from functools import cache, partial
-from statistics import NormalDist
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, takewhile
+from random import Random
 from typing import Annotated
 
 import numpy as np
 from annotated_types import Interval
 
+from mlpfit.searchers import bayesian, shapes
 from mlpfit.searchers.engine import Search, Steps
-from mlpfit.searchers.gaussian import Forecast, Kernels
 from mlpfit.searchers.settings import Count
-from mlpfit.space import Candidate, Space
+from mlpfit.space import Candidate, Outcome, Space
 
-POOL = 512  # untried cells weighed in one step
-FITTED = 80  # tried cells that the process is fitted to
-HINTS = 16
-TYPICAL_INPUTS = 8  # a strategy does not see the table
-
-# Where the first networks lie along l1 and l2, as ranges of each axis from 0 to 1.
-OPENING: tuple[dict[str, tuple[float, float]], ...] = (
-    {"l1": (1, 1), "l2": (1, 1)},  # the largest
-    {"l1": (1, 1), "l2": (0, 0)},  # wide and shallow
-    {"l1": (0.25, 0.75), "l2": (0.25, 0.75)},  # middling
-    {"l1": (0, 0.25), "l2": (0, 0)},  # small
-)
+FITTED = 72  # tried cells that a model is fitted to
+HUGE = 1e100  # a loss beyond this counts as a failure
+HINTS = 32
 
 Scale = Annotated[float, Interval(ge=0.001, le=100)]
 
@@ -33,110 +23,82 @@ Scale = Annotated[float, Interval(ge=0.001, le=100)]
 def surrogate(
     search: Search, *, batch: Count = 4, smoothness: Scale = 1.0, noise: Scale = 0.15
 ) -> Steps:
-    """Try the cells whose loss, noise included, is likeliest to beat the lowest so far.
+    """Fit a model to the losses so far, and try the cells that it finds most promising.
 
     `smoothness` and `noise` are first guesses, which the outcomes then correct.
     """
-    space = search.space
-    features = cache(partial(_features, space))
-    cells = list(space) if space.size <= POOL else None
-    opening = _opening(search)
-    width = len(features(opening[0]))
-    # Distances grow with the root of the number of features.
-    length = smoothness * math.sqrt(width) / 4
-    kernels = Kernels.around(length, noise, width, seed=search.rng.getrandbits(32))
-
-    yield opening
+    seed = search.rng.getrandbits(32)
     while True:
-        pool = [cell for cell in cells or _promising(search, batch) if cell not in search.seen]
-        tried, scores = _evidence(search)
-        x, points = (np.array([features(cell) for cell in some]) for some in (tried, pool))
-        picks = [pool[at] for at in _picks(Forecast(kernels, x, scores, points), scores[0], batch)]
-        search.hints = picks[batch:]
-        # The costliest go first, so that the workers finish together.
-        yield (
-            sorted(picks[:batch], key=_weights, reverse=True) if _layered(space) else picks[:batch]
-        )
-        if not cells:
-            features.cache_clear()
+        ahead = proposals(search.space, search.seen, [], seed, smoothness, noise)
+        cells = list(islice(ahead, batch))
+        search.hints = Hints(islice(ahead, HINTS))
+        yield cells
 
 
-def _opening(search: Search) -> list[Candidate]:
-    """Four very different networks. Any other axis is drawn at random."""
-    space, cells = search.space, search.sample(len(OPENING))
-    if not _layered(space):
-        return cells
+class Hints:
+    """The cells of an iterator, each worked out only when an idle worker first needs it."""
 
-    def within(axis: str, share: tuple[float, float]) -> int:
-        values = space.axes[axis]
-        return values[round(search.rng.uniform(*share) * (len(values) - 1))]
+    def __init__(self, cells: Iterator[Candidate]) -> None:
+        self._cells, self._drawn = cells, list[Candidate]()
 
-    return [
-        space.cell(cell | {axis: within(axis, share) for axis, share in shares.items()})
-        for cell, shares in zip(cells, OPENING, strict=False)
-    ]
+    def __iter__(self) -> Iterator[Candidate]:
+        yield from self._drawn
+        for cell in self._cells:
+            self._drawn.append(cell)
+            yield cell
 
 
-def _promising(search: Search, batch: int) -> list[Candidate]:
-    """A part of a large space: random cells, and variations of the best one."""
-    space, best = search.space, search.best
-    drawn = search.sample(max(POOL // 2, batch))
-    varied = [
-        space.cell(best | {axis: cell[axis]})
-        for cell, axis in zip(drawn, search.rng.choices(space.free_axes, k=POOL // 4), strict=False)
-    ]
-    return list(dict.fromkeys([*space.neighbours(best), *varied, *drawn]))
+def proposals(
+    space: Space,
+    known: Mapping[Candidate, Outcome],
+    pending: Sequence[Candidate],
+    seed: int,
+    smoothness: float,
+    noise: float,
+) -> Iterator[Candidate]:
+    """New cells, the most promising first, that crowd neither each other nor the pending ones.
 
-
-def _evidence(search: Search) -> tuple[list[Candidate], np.ndarray]:
-    """Tried cells, best first, with the normal scores of their ranks.
-
-    Ranks take the sting out of failures and of very poor networks. Of many cells, the best and an
-    even spread of the rest are used.
+    A grid of layer widths has a model of its own, which was learnt from many score tables.
     """
-    cells = list(search.seen)
-    losses = np.array([outcome.loss for outcome in search.seen.values()])
+    model = shapes if shapes.describes(space) else bayesian
+    taken, pending = {*known, *pending}, list(pending)
+    rng = Random(f"{seed} {len(taken)}")
+
+    def candidates() -> Iterator[Candidate]:
+        opening = model.opening(space, Random(seed))
+        yield from takewhile(lambda _: len(taken) < len(opening), opening)
+        if known:
+            tried, y = _evidence(known, model.KNEE)
+            yield from model.promising(space, tried, y, pending, taken, rng, smoothness, noise)
+        while len(taken) < space.size:
+            yield space.draw(rng)
+
+    for cell in candidates():
+        if cell not in taken:
+            taken.add(cell)
+            pending.append(cell)
+            yield cell
+
+
+def _evidence(
+    known: Mapping[Candidate, Outcome], knee: float
+) -> tuple[list[Candidate], np.ndarray]:
+    """Tried cells, best first, and their losses as a model sees them, standardised.
+
+    High losses are compressed, so that a few terrible ones do not hide the differences
+    among the good. A failure is worse than any. Of many cells, the best and an even spread of the
+    rest are used.
+    """
+    cells = list(known)
+    losses = np.array([outcome.loss for outcome in known.values()], float)
+    losses[np.abs(losses) > HUGE] = np.inf
     order = np.argsort(losses, kind="stable")
-    ascending = losses[order]
     if len(cells) > FITTED:
         spread = np.linspace(FITTED // 2, len(cells) - 1, FITTED // 2, dtype=int)
         order = order[np.r_[: FITTED // 2, spread]]
-    below, up_to = (ascending.searchsorted(losses[order], side) for side in ("left", "right"))
-    scores = np.array([NormalDist().inv_cdf(share) for share in (below + up_to) / 2 / len(cells)])
-    return [cells[at] for at in order], (scores - scores.mean()) / (scores.std() or 1)
-
-
-def _picks(forecast: Forecast, record: float, batch: int) -> list[int]:
-    """A batch of points that do not crowd each other, then the runners-up."""
-    picks: list[int] = []
-    while True:
-        ranked = np.argsort(forecast.shortfall(record), kind="stable")
-        left = ranked[~np.isin(ranked, picks)].tolist()
-        if len(picks) == batch - 1 or len(left) == 1:
-            return picks + left[: 1 + HINTS]
-        picks.append(left[0])
-        forecast.assume_observed(left[0])
-
-
-def _features(space: Space, cell: Candidate) -> Sequence[float]:
-    """A cell as numbers from 0 to 1, such that cells with like numbers have like losses."""
-    at = space.positions(cell)
-    features = {axis: at[axis] / (len(space.axes[axis]) - 1 or 1) for axis in space.axes}
-    if not _layered(space):
-        return list(features.values())
-    ends = [{axis: space.axes[axis][end] for axis in ("l1", "l2")} for end in (0, -1)]
-    # One more neuron matters most to a narrow layer, hence the roots.
-    sizes = [(math.sqrt(net["l1"]), math.sqrt(net["l2"]), _weights(net)) for net in (cell, *ends)]
-    scaled = [(size - low) / (high - low or 1) for size, low, high in zip(*sizes, strict=True)]
-    others = [value for axis, value in features.items() if axis not in ("l1", "l2")]
-    return [*scaled, (cell["l2"] == 0) / 2, *others]
-
-
-def _weights(network: dict[str, int]) -> int:
-    return network["l1"] * (TYPICAL_INPUTS + network["l2"])
-
-
-def _layered(space: Space) -> bool:
-    """Whether the space has the two layer widths among its axes."""
-    firsts = [space.axes.get(axis, [None])[0] for axis in ("l1", "l2")]
-    return all(isinstance(first, int) and first >= 0 for first in firsts)
+    losses, y = losses[order], np.zeros(len(order))
+    if (good := np.isfinite(losses)).any():
+        excess = losses[good] - losses[0]
+        y[good] = np.log1p(excess / (knee * np.median(excess) or excess[-1] or 1))
+        y[~good] = y.max() + (y[good].std() or 1)
+    return [cells[at] for at in order], (y - y.mean()) / (y.std() or 1)

@@ -14,7 +14,7 @@ def tabu(search: Search, *, tenure: Count = 7, patience: Count = 10) -> Steps:
     """
     record = None
     while True:
-        here, idle = search.untried(), 0
+        here, idle = search.start(), 0
         forbidden = deque([here], maxlen=tenure)
         while idle < patience:
             search.path.append(here)

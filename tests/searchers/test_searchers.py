@@ -13,13 +13,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import Matern, WhiteKernel
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from mlpfit.errors import InputError
 from mlpfit.searchers.catalogue import LEVELS, STRATEGIES, configure
 from mlpfit.searchers.engine import Search
-from mlpfit.searchers.gaussian import Forecast, Kernels
+from mlpfit.searchers.gaussian import JITTER, Forecast, Kernel
 from mlpfit.space import FAILED, Candidate, Outcome, Space, Topologies
 
 GRID = Topologies()
@@ -69,10 +70,18 @@ def test_calibration_levels_are_valid_and_include_the_default(name):
         assert all(run(name, bowl, budget=9, **{setting: at}).stop == "budget" for at in levels)
 
 
-def test_the_catalogue_is_light_to_import():
-    code = "import sys, mlpfit.searchers.catalogue; print(*sys.modules)"
+@pytest.mark.parametrize(
+    ("module", "unloaded"),
+    [
+        ("catalogue", "ray scipy optuna pandas pydantic torch"),
+        ("surrogate", "ray scipy sklearn pandas torch"),
+        ("tune", "torch mlflow"),
+    ],
+)
+def test_imports_are_light(module, unloaded):
+    code = f"import sys, mlpfit.searchers.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"ray", "scipy", "optuna", "pandas", "pydantic", "torch"} & set(loaded)
+    assert not set(unloaded.split()) & set(loaded)
 
 
 def test_tpe_says_how_to_get_optuna(monkeypatch):
@@ -209,33 +218,72 @@ def test_snrf_passes_over_failures_and_needs_a_signal():
         run("snrf", bowl)
 
 
-def test_the_gaussian_process_agrees_with_scikit_learn():
+@pytest.fixture
+def process():
+    """Our kernel with some data, and scikit-learn's process with the same."""
     rng = np.random.default_rng(0)
-    x, y, points = rng.random((12, 2)), rng.normal(size=12), rng.random((5, 2))
-    lengths, noise = np.array([[[0.3, 0.6]], [[0.5, 0.4]]]), np.array([[0.3], [0.4]])
+    x, y = rng.random((12, 2)), rng.normal(size=12)
+    kernel = ConstantKernel(1.5) * Matern([0.3, 0.6], nu=2.5) + WhiteKernel(0.3)
+    peer = GaussianProcessRegressor(kernel, optimizer=None, alpha=JITTER)
+    return Kernel(np.array([0.3, 0.6]), 1.5, 0.3), x, y, peer.fit(x, y)
 
-    def peer(draw, x, y):
-        kernel = Matern(lengths[draw, 0], nu=2.5) + WhiteKernel(noise[draw, 0])
-        return GaussianProcessRegressor(kernel, optimizer=None).fit(x, y)
 
-    forecast = Forecast(Kernels(lengths, noise), x, y, points)
-    likelihood = np.exp([peer(draw, x, y).log_marginal_likelihood() for draw in (0, 1)])
-    best = likelihood.argmax()
-    assert forecast.weights == pytest.approx(sorted(likelihood / likelihood.sum(), reverse=True))
-    assert forecast.mean[0] == pytest.approx(peer(best, x, y).predict(points))
+def test_the_forecast_agrees_with_scikit_learn(process):
+    kernel, x, y, peer = process
+    points = np.random.default_rng(1).random((5, 2))
+    forecast = Forecast(kernel, x, y, points)
+    assert forecast.mean == pytest.approx(peer.predict(points))
+    assert forecast.record == pytest.approx(peer.predict(x).min())
+
+    sd = np.sqrt(forecast.variance)
+    z = (forecast.record - forecast.mean) / sd
+    assert forecast.improvement() == pytest.approx(sd * (z * norm.cdf(z) + norm.pdf(z)), abs=0.02)
 
     forecast.assume_observed(0)
-    extended = peer(best, np.r_[x, points[:1]], np.r_[y, 0])
-    assert forecast.variance[0, 1:] == pytest.approx(extended.predict(points[1:], True)[1] ** 2)
+    peer.fit(np.r_[x, points[:1]], np.r_[y, 0])
+    assert forecast.variance + 0.3 == pytest.approx(peer.predict(points, True)[1] ** 2)
 
 
-def test_the_surrogate_puts_the_costliest_first_and_hints_at_more():
-    search = Search(configure("surrogate", {}), GRID)
-    batch = search.advance({cell: Outcome(bowl(**cell)) for cell in search.advance({})})
-    weights = [cell["l1"] * (8 + cell["l2"]) for cell in batch]
-    assert len(batch) == 4
-    assert weights == sorted(weights, reverse=True)
-    assert len(set(search.hints) - {*batch, *search.seen}) == len(search.hints) > 0
+def test_the_kernel_climbs_the_likelihood_that_scikit_learn_computes(process):
+    kernel, x, y, peer = process
+
+    def likelihood(kernel):
+        logs = np.log([kernel.variance, *kernel.lengths, kernel.noise])
+        return peer.log_marginal_likelihood(logs, eval_gradient=True)
+
+    before, gradient = likelihood(kernel)
+    assert kernel.gradient(x, y) == pytest.approx(gradient[[1, 2, 0, 3]])
+    assert likelihood(kernel.fitted(x, y))[0] > before
+
+
+def test_the_surrogate_opens_with_unlike_networks():
+    largest, shallow, middling, small = Search(configure("surrogate", {}), GRID).asked
+    assert min(largest.values()) > 17
+    assert shallow["l2"] == small["l2"] == 0 < middling["l2"]
+    assert small["l1"] < middling["l1"] < shallow["l1"]
+
+
+@pytest.mark.parametrize("space", [GRID, WITH_DECAY], ids=["shapes", "any space"])
+def test_the_surrogate_s_hints_are_new_and_leave_its_course_alone(space):
+    search, known = Search(configure("surrogate", {}), space, budget=24), {}
+    while needed := search.advance(known):
+        hints = list(search.hints)
+        assert len(set(hints) - {*needed, *known}) == len(hints) > 8
+        assert list(search.hints) == hints
+        known |= {cell: Outcome(bowl(**cell)) for cell in needed}
+    assert list(search.seen) == list(run("surrogate", bowl, space, budget=24).seen)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [Topologies(range(5, 201, 5), range(0, 41, 4)), Topologies(range(21), (0,)), GRID],
+    ids=["wide", "one layer", "default"],
+)
+def test_the_surrogate_follows_the_losses_where_no_learnt_shape_fits(space):
+    def distance(l1, l2):
+        return math.dist((l1, l2), (15, min(space.axes["l2"][-1], 16)))
+
+    assert distance(**run("surrogate", distance, space, budget=40).best) <= 1
 
 
 def test_the_surrogate_closes_in_among_a_billion_cells():
@@ -243,7 +291,7 @@ def test_the_surrogate_closes_in_among_a_billion_cells():
         return math.dist(cell.values(), (200, 500, 700))
 
     space = Space({axis: range(1000) for axis in "abc"})
-    assert distance(**run("surrogate", distance, space, budget=100).best) < 40  # chance: about 120
+    assert distance(**run("surrogate", distance, space, budget=100).best) < 10  # chance: about 120
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ray import tune
-from ray.tune.search import Searcher
+from ray.tune.search import Repeater, Searcher
 
 from mlpfit import searchers
 from mlpfit.errors import InputError
@@ -19,6 +19,12 @@ from mlpfit.searchers.base import StrategySearcher
 from mlpfit.searchers.catalogue import STRATEGIES
 
 SMALL = {"l1": tune.randint(1, 7), "l2": tune.randint(0, 6)}
+MIXED = {
+    "rate": tune.loguniform(1e-5, 0.1),
+    "shift": tune.randn(0, 1),
+    "drop": tune.quniform(0, 0.5, 0.1),
+    "net": {"width": tune.lograndint(8, 512), "act": tune.choice(["tanh", "relu", "gelu"])},
+}
 DECISIVE = {"autofit", "snrf"}  # these make a choice and finish, and draw nothing at random
 
 
@@ -112,9 +118,70 @@ def test_it_uses_up_any_space_without_repeats(kind, sizes, layered, seed):
     assert searcher.suggest("one more") == Searcher.FINISHED
 
 
-def test_finishing_order_does_not_matter(kind):
+def test_finishing_order_does_not_matter_while_a_batch_feeds_all_workers(kind):
+    slots = 1 if kind.strategy in ("annealing", "tpe") else 4
     alone = drive(make(kind))
-    assert all(drive(make(kind), slots=5, order=order) == alone for order in (1, 2))
+    assert all(drive(make(kind), slots=slots, order=order) == alone for order in (1, 2))
+
+
+@pytest.mark.parametrize("space", [None, MIXED], ids=["grid", "mixed"])
+def test_32_workers_are_never_left_idle(kind, space):
+    searcher, running, rng = make(kind, space), {}, Random(0)
+    for trial in range(45):
+        if len(running) == 32:
+            done = rng.choice(list(running))
+            searcher.on_trial_complete(done, **scrambled(running.pop(done)))
+        config = searcher.suggest(str(trial))
+        if config is None:
+            assert kind.strategy in DECISIVE
+            break
+        assert config not in (Searcher.FINISHED, *running.values())
+        running[str(trial)] = config
+
+
+@pytest.mark.parametrize("failure_comes_last", [False, True])
+def test_a_repeater_s_mean_counts_whichever_repeat_failed(kind, failure_comes_last):
+    repeater, configs = Repeater(make(kind, SMALL), repeat=2, set_index=False), []
+    for trial in range(0 if kind.strategy == "snrf" else 12):  # a Repeater drops the signal
+        configs.append(repeater.suggest(f"{trial}a"))
+        if configs[-1] == Searcher.FINISHED:
+            configs.pop()
+            break
+        repeater.suggest(f"{trial}b")
+        ends = [(f"{trial}a", {"error": True}), (f"{trial}b", bowl(configs[-1]))]
+        for name, end in reversed(ends) if failure_comes_last else ends:
+            repeater.on_trial_complete(name, **end)
+    assert configs == drive(make(kind), limit=len(configs))
+
+
+def test_given_points_come_first_and_exactly(kind):
+    points = [
+        {"rate": 0.003, "shift": -7.5, "net": {"width": 100, "act": "relu"}, "drop": 0.1 + 0.2},
+        {"rate": 0.1, "net/width": 8},
+    ]
+    searcher = kind(points_to_evaluate=points)
+    searcher.set_search_properties("loss", "min", MIXED)
+    first, second, *rest = drive(searcher, scrambled, limit=8)
+    assert first == points[0] | {"drop": 0.3}
+    assert (second["rate"], second["net"]["width"]) == (0.1, 8)
+    assert distinct([first, second, *rest]) == 8
+
+
+def test_evaluated_points_are_not_tried_again_and_survive_a_restore(kind, tmp_path):
+    def warmed():
+        searcher = kind()
+        for l1 in range(1, 7):
+            searcher.add_evaluated_point({"l1": l1, "l2": 2}, -l1, error=l1 == 3)
+        searcher.set_search_properties("loss", "max", SMALL)
+        return searcher
+
+    configs = drive(warmed(), limit=10)
+    assert configs
+    assert all(config["l2"] != 2 for config in configs)
+    warmed().save(tmp_path / "state")
+    restored = make(kind, mode="max")
+    restored.restore(tmp_path / "state")
+    assert drive(restored, limit=10) == configs
 
 
 def test_the_seed_matters_to_those_that_draw(kind):
@@ -176,9 +243,12 @@ def test_a_billion_cells_are_no_trouble(kind, sizes):
     assert distinct(drive(make(kind, space), scrambled, limit=15)) == 15
 
 
-def test_a_continuous_domain_is_refused(kind):
-    with pytest.raises(InputError, match="rate is not a discrete domain"):
-        kind().set_search_properties("loss", "min", {"rate": tune.uniform(0, 1)})
+def test_it_keeps_within_continuous_and_logarithmic_domains(kind):
+    configs = drive(make(kind, MIXED), scrambled, limit=20)
+    assert distinct(configs) == 20
+    for config in configs:
+        assert type(config["rate"]) is float and 1e-5 <= config["rate"] <= 0.1
+        assert type(config["net"]["width"]) is int and 8 <= config["net"]["width"] < 512
 
 
 @pytest.mark.parametrize("reports_later", [True, False])

@@ -1,0 +1,83 @@
+"""Learn the surrogate's shapes from score tables, or train more such tables.
+
+python benchmarks/shapes.py learn benchmarks/scores.csv.gz DATA/scores/tables.csv
+python benchmarks/shapes.py train DATA/suite/*.csv --out scores.csv
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm, rankdata
+
+from mlpfit.searchers import shapes
+from mlpfit.searchers.gaussian import Kernel
+
+NOISES = np.array([0.01, 0.03, 0.1, 0.2, 0.4, 0.8])
+FLAT_NOISES = (0.003, 0.03, 0.3)
+L1, L2 = np.mgrid[1:21, 0:21]
+
+
+def read_tables(paths):
+    """Each table's 420 losses, in the grid's order."""
+    rows = pd.concat(map(pd.read_csv, paths)).fillna({"loss": np.inf})
+    tables = rows.sort_values(["l1", "l2"]).groupby("table")
+    return {name: table["loss"].to_numpy() for name, table in tables}
+
+
+def data_set(table):
+    """Tables of one data set differ by a suffix: concrete-0, concrete-1."""
+    return table.partition("-")[0]
+
+
+def learn(tables, path):
+    """Save a shape for each data set: the normal scores of its ranks, smoothed, and their noise."""
+    points = shapes.features(L1.ravel(), L2.ravel())
+    spectrum, basis = np.linalg.eigh(Kernel(shapes.LENGTHS, 1, 0)(points, points))
+    variances, means, noises = spectrum + NOISES[:, None], [], []
+    for losses in {data_set(name): losses for name, losses in tables.items()}.values():
+        scores = norm.ppf((rankdata(losses) - 0.5) / len(losses))
+        rotated = scores @ basis
+        likeliest = (np.log(variances) + rotated**2 / variances).sum(1).argmin()
+        means.append(basis @ (spectrum / variances[likeliest] * rotated))
+        noises.append(np.mean((scores - means[-1]) ** 2))
+    learnt, flat = len(means), len(FLAT_NOISES)
+    np.savez_compressed(
+        path,
+        means=np.float16(np.r_[means, np.zeros((flat, L1.size))].round(2)).reshape(-1, *L1.shape),
+        variances=np.r_[np.full(learnt, 0.3), np.full(flat, 2.0)],
+        noises=np.r_[np.add(noises, 0.03), FLAT_NOISES],
+        weights=np.r_[np.full(learnt, 1 / learnt), np.full(flat, 0.2 / flat)],
+    )
+
+
+def train(path):
+    """The whole grid's scores on one table, by three folds of at most 1,000 rows."""
+    with TemporaryDirectory() as folder:
+        data = Path(folder, path.name)
+        rows = pd.read_csv(path).drop(columns="fold", errors="ignore")
+        rows.sample(min(len(rows), 1000), random_state=0).to_csv(data, index=False)
+        options = ["--searcher=grid", "--budget=420", "--folds=3", "--test-size=0", "--out=run"]
+        command = [sys.executable, "-m", "mlpfit", "fit", data, *options]
+        subprocess.run(command, cwd=folder, check=True)
+        return pd.read_csv(Path(folder, "run/scores.csv")).assign(table=path.stem)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=["learn", "train"])
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--out", type=Path)
+    given = parser.parse_args()
+    if given.action == "learn":
+        learn(read_tables(given.files), given.out or shapes.FILE)
+    else:
+        pd.concat(map(train, given.files)).to_csv(given.out or "scores.csv", index=False)
+
+
+if __name__ == "__main__":
+    main()
