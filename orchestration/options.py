@@ -183,7 +183,7 @@ def _values(axis: str, text: str) -> Sequence[Any]:
     try:
         if ":" in text:
             first, last, *step = map(int, text.split(":"))
-            values: Sequence[Any] = range(first, min(last, limit + 1) + 1, *step)
+            values: Sequence[Any] = range(first, last + 1, *step)
         else:
             number = int if axis in ("l1", "l2", "decay") else float
             values = sorted({number(part) for part in text.split(",")})

@@ -93,8 +93,8 @@ class Domains:
             lower, upper = sampler.mean - SIGMAS * sampler.sd, sampler.mean + SIGMAS * sampler.sd
         if isinstance(domain, sample.Integer):
             step = step or 1
-            # Tune leaves the upper end out only with a step of 1.
-            values: Sequence[Any] = range(math.ceil(lower / step) * step, upper + (step > 1), step)
+            end = domain.upper + (step > 1)  # Tune leaves the upper end out only with a step of 1
+            values: Sequence[Any] = range(math.ceil(lower / step) * step, end, step)
         elif step:
             values = _multiples(lower, upper, step)
         elif lower < upper:

@@ -152,8 +152,8 @@ def _keys(grid: Iterable[Axes]) -> list[Artist]:
 
 def _places(surface: Surface, cells: Iterable[Candidate]) -> np.ndarray:
     """The column and the row [2, cell] of each cell."""
-    positions = map(surface.space.positions, cells)
-    return np.array([(at["l1"], at["l2"]) for at in positions], int).T
+    l1, l2 = (surface.space.axes[axis] for axis in ("l1", "l2"))
+    return np.array([(l1.index(cell["l1"]), l2.index(cell["l2"])) for cell in cells], int).T
 
 
 def _hidden_axes(surface: Surface) -> str:

@@ -21,6 +21,9 @@ CUT_SHORT = "The time limit ended the search."
 def manifest_of_version_2(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
     """With the budget that a finished fit spent, or else the default of its time."""
     summary, options = _summary(folder), fields["options"]
+    for axis, limit in {"l1": 500, "l2": 500, "decay": 100}.items():  # a stepped range was cut here
+        if len(parts := str(options.get(axis)).split(":")) == 3:
+            options[axis] = f"{parts[0]}:{min(int(parts[1]), limit)}:{parts[2]}"
     if fields["command"] == "compare":
         budget = None
     elif "trials" in summary and CUT_SHORT not in summary["notes"]:

@@ -186,6 +186,7 @@ def test_inspect_says_how_the_file_was_read(lab, lab_csv, capsys):
         ("fit lab.csv --out lab.csv", "is a file"),
         ("fit lab.csv --l1 9:3", "empty range"),
         ("fit lab.csv --l1 1:99999999999", "0 to 500"),
+        ("fit lab.csv --l1 100:1000:100", "0 to 500"),
         ("fit lab.csv --l2 many", "--l2 many"),
         ("fit lab.csv --budget 0", "--budget"),
         ("fit lab.csv --searcher magic", "magic"),
