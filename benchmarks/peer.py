@@ -59,8 +59,9 @@ def with_optuna(loss, seed=0, **log_ranges):
 
 def with_ray_and_mlflow(loss):
     from mlpfit.orchestration.execution.ray_session import ray_session
-    from mlpfit.orchestration.tracking.store import Store
+    from mlpfit.orchestration.tracking.store import SETTINGS, Store
 
+    os.environ.update(SETTINGS)  # no telemetry
     store = Store()
     with ray_session():  # the same quiet start as ours, which only helps the peer
         from ray import tune

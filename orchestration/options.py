@@ -111,9 +111,9 @@ class Running:
 
     seed: int = option(0, "decides the splits, the initial weights and the search")
     time_limit: float | None = option(None, "end the search after this long", metavar="SECONDS")
-    jobs: int | None = option(None, "trials at once on Ray; 1 needs no Ray (default: every core)")
+    jobs: int | None = option(None, "trials at once on Ray; 1 needs no Ray (default: if it pays)")
     device: Literal["auto", "cpu", "cuda"] = option("auto", "auto uses any GPUs that Ray has")
-    address: str | None = option(None, "a running Ray cluster, or auto (default: start Ray here)")
+    address: str | None = option(None, "a running Ray cluster, or auto (default: this machine)")
     out: str | None = option(None, "the run folder (default: a new one in runs/)", metavar="DIR")
     resume: bool = option(False, "go on with the run in that folder, with the options it had")
 

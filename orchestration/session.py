@@ -16,7 +16,7 @@ from mlpfit.orchestration.studies.compare import compare
 from mlpfit.orchestration.studies.fit import fit
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.orchestration.studies.trials import Trials, Watcher
-from mlpfit.orchestration.tracking.tracker import tracked
+from mlpfit.orchestration.tracking.tracker import Progress, tracked
 
 STUDIES: dict[str, Callable[[Study, Trials], Answer]] = {
     "fit": fit,
@@ -45,7 +45,8 @@ def carry_out(
 ) -> Answer:
     """Run the study. With a folder, it goes on from the journal there and saves its answer."""
     running, journal = study.settings.running, Journal(folder.path if folder else None)
-    with executor_for(study.problem, running) as executor:
+    expected = min(study.settings.task.budget or study.space.size, study.space.size)
+    with executor_for(study.problem, running, expected - len(journal.trials)) as executor:
         trials = Trials(executor, journal, running.time_limit, watch)
         answer = STUDIES[study.settings.command](study, trials)
     if folder:
@@ -54,13 +55,15 @@ def carry_out(
 
 
 @contextmanager
-def open_run(settings: Settings, wanted: Manifest) -> Iterator[RunFolder]:
+def open_run(
+    settings: Settings, wanted: Manifest, watch: Progress | None = None
+) -> Iterator[RunFolder]:
     """Hold the study's run folder, and keep MLflow up to date with it until the block ends."""
     running = settings.running
     folder = RunFolder(Path(running.out or new_folder(wanted.command, wanted.table)))
     with folder.claimed(wanted, running.resume):
         try:
-            with tracked(folder.path):
+            with tracked(folder.path, watch):
                 yield folder
         except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
             raise KeyboardInterrupt(folder.path) from None

@@ -10,7 +10,12 @@ from mlpfit.orchestration.tracking.store import SETTINGS
 
 # Tests use MLflow themselves too. It must not call home, nor write to the developer's own server.
 os.environ.update(SETTINGS)
-for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "RAY_ADDRESS"):
+for name in (
+    "MLFLOW_TRACKING_URI",
+    "MLFLOW_EXPERIMENT_NAME",
+    "MLFLOW_EXPERIMENT_ID",
+    "RAY_ADDRESS",
+):
     os.environ.pop(name, None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)

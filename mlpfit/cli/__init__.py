@@ -1,14 +1,19 @@
 """The command line. Results go to stdout and everything else to stderr."""
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pkgutil import resolve_name
 from typing import NoReturn
 
 from mlpfit.cli.parser import build_parser
 from mlpfit.errors import MlpfitError
+from mlpfit.orchestration.tracking.tracker import started_ahead
+
+INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -16,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     gc.set_threshold(100_000)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & leaves it ignored
     exit_code = run(arguments)
+    if exit_code == INTERRUPTED:
+        os._exit(exit_code)  # Python would wait for threads that are still training
     gc.freeze()
     sys.exit(exit_code)
 
@@ -24,7 +31,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
     """Carry out a command and return its exit code."""
     try:
         given = vars(build_parser().parse_args(arguments))
-        resolve_name(given.pop("handler"))(given)  # each command loads only its own libraries
+        is_new_study = "command" in given and "resume" not in given
+        with started_ahead() if is_new_study else nullcontext():
+            resolve_name(given.pop("handler"))(given)  # each command loads only its own libraries
     except MlpfitError as error:
         return _fail(str(error), error.exit_code)
     except BrokenPipeError:
@@ -33,7 +42,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename or 'Cannot write'}: {error.strerror or error}.", 1)
     except KeyboardInterrupt as stop:
         advice = "".join(f" Run the same command with --resume to go on in {f}." for f in stop.args)
-        return _fail(f"Interrupted.{advice}", 130)
+        return _fail(f"Interrupted.{advice}", INTERRUPTED)
     return 0
 
 

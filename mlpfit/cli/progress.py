@@ -1,7 +1,7 @@
-"""The one progress bar, on stderr."""
+"""The progress bars, on stderr."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -12,6 +12,8 @@ from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.options import Fitting
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.orchestration.studies.trials import Watcher
+
+MANY_RUNS = 50
 
 
 @contextmanager
@@ -44,3 +46,22 @@ def progress_bar(study: Study) -> Iterator[Watcher]:
     with progress:
         yield advance
         progress.update(bar, total=progress.tasks[0].completed)  # a search may end early
+
+
+@contextmanager
+def tracking_bar() -> Iterator[Callable[[int, int], None]]:
+    """A bar for MLflow's catching up, which only appears if many runs are left."""
+    columns = BarColumn(), MofNCompleteColumn(), TextColumn("runs written to MLflow")
+    progress = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+    bar = progress.add_task("")
+
+    def advance(done: int, total: int) -> None:
+        progress.update(bar, completed=done, total=total)
+        if total > MANY_RUNS:
+            progress.start()
+
+    try:
+        yield advance
+    finally:
+        if progress.live.is_started:
+            progress.stop()

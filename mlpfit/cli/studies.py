@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlpfit.cli.progress import progress_bar
+from mlpfit.cli.progress import progress_bar, tracking_bar
 from mlpfit.cli.terminal import print_json, show_result
 from mlpfit.errors import InputError
 from mlpfit.models.data.reader import read_table
@@ -45,7 +45,7 @@ def study(given: dict[str, Any]) -> None:
         settings = replace(settings, roles=roles_for(load_model(task.start), settings.roles))
     study = Study.of(read_table(data, settings.dialect, settings.roles), settings)
     source = data if data.startswith(EXAMPLE) else str(Path(data).resolve())
-    with open_run(settings, manifest_of(study, source)) as folder:
+    with tracking_bar() as bar, open_run(settings, manifest_of(study, source), bar) as folder:
         if not (answer := folder.answer()):
             with progress_bar(study) as watch:
                 answer = carry_out(study, folder, watch)

@@ -1,19 +1,113 @@
 """Which executor a study gets. The trials are the same on each."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import logging
+import math
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
+from typing import TYPE_CHECKING
 
-from mlpfit.models.training.problem import Problem
-from mlpfit.orchestration.execution.executor import Executor, LocalExecutor
+from threadpoolctl import threadpool_limits
+
+from mlpfit.models.training.problem import Job, Problem, Trial
+from mlpfit.orchestration.execution.executor import Executor, Guesses, LocalExecutor
 from mlpfit.orchestration.options import Running
+
+if TYPE_CHECKING:
+    from mlpfit.orchestration.execution.tune import TuneExecutor
+
+log = logging.getLogger(__name__)
+RAY_SECONDS = 10  # what starting and stopping Ray and its workers costs
+THREADS = 4  # more would mostly wait for the interpreter
+THREAD_ROWS = 3000  # on fewer rows, so would a second one
+PATIENCE = 1.0  # seconds between looks at the clock during a long trial
 
 
 @contextmanager
-def executor_for(problem: Problem, running: Running) -> Iterator[Executor]:
-    if running.jobs == 1 and not running.address:
-        yield LocalExecutor(problem, running.device)
-        return
+def executor_for(problem: Problem, running: Running, expected: int = 0) -> Iterator[Executor]:
+    """The executor that the options ask for. `expected` is about how many jobs will come."""
+    has_session = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    has_cluster = running.address or os.environ.get("RAY_ADDRESS") or has_session
+    # More threads do not speed up small matrices, and would change the rounding.
+    with threadpool_limits(1), ExitStack() as stack:
+        if running.jobs == 1 and not running.address:
+            yield LocalExecutor(problem, running.device)
+        elif running.jobs or has_cluster or running.device == "cuda":
+            yield stack.enter_context(_on_ray(problem, running))
+        else:
+            yield stack.enter_context(AutoExecutor(problem, running, expected))
+
+
+class AutoExecutor(ExitStack):
+    """Trains on threads of this process, and moves to a local Ray once that will save time."""
+
+    def __init__(self, problem: Problem, running: Running, expected: int) -> None:
+        from joblib import cpu_count  # it knows a container's limit
+
+        super().__init__()
+        self._problem, self._running, self._expected = problem, running, expected
+        self._cores = cpu_count()
+        self._has_gpu = running.device == "auto" and bool(shutil.which("nvidia-smi"))
+        self._threads = min(self._cores, THREADS) if len(problem.inputs) >= THREAD_ROWS else 1
+        self._evaluate = problem.evaluator("cpu")
+        self._pool = ThreadPoolExecutor(self._threads)
+        self._here: dict[Job, Future[list[Trial]]] = {}
+        self._ray: Executor | None = None
+        self._done, self._wall, self._cpu = 0, 0.0, 0.0  # jobs trained here, and their seconds
+        self.push(self._finish)
+
+    def run(self, needed: Sequence[Job], likely: Guesses) -> list[Trial]:
+        while not (finished := [job for job, future in self._here.items() if future.done()]):
+            if not self._ray and self._seconds_saved(len(needed)) > RAY_SECONDS:
+                self._start_ray(chain(needed, likely()))
+                continue
+            if not self._ray:
+                self._train(needed, self._threads - len(self._here))
+            elif rest := list(self._not_here(needed)) if self._here else needed:
+                return self._ray.run(rest, lambda: self._not_here(likely()))
+            wall, cpu = time.perf_counter(), time.process_time()
+            wait(self._here.values(), PATIENCE, FIRST_COMPLETED)
+            self._wall += time.perf_counter() - wall
+            self._cpu += time.process_time() - cpu
+        self._done += len(finished)
+        return [trial for job in finished for trial in self._here.pop(job).result()]
+
+    def _seconds_saved(self, needed: int) -> float:
+        """How much sooner Ray would finish, given how many cores the threads keep busy."""
+        if not self._cpu:
+            return 0
+        # A study that outruns what was expected will probably go on for a while.
+        jobs_left = max(needed, self._expected - self._done, self._done / 2)
+        work_left = jobs_left * self._cpu / (self._done + self._threads)
+        here = work_left / max(self._cpu / self._wall, 1)
+        return here if self._has_gpu else here - work_left / self._cores
+
+    def _start_ray(self, jobs: Iterable[Job]) -> None:
+        """Start Ray while the threads go on with these jobs."""
+        log.warning("Starting Ray, as the work that is left will take less time on it.")
+        self._train(jobs, math.ceil(RAY_SECONDS * (self._done + 1) / self._wall))
+        self._ray = self.enter_context(_on_ray(self._problem, self._running)).start()
+        self._here = {job: future for job, future in self._here.items() if not future.cancel()}
+
+    def _train(self, jobs: Iterable[Job], count: int) -> None:
+        for job in islice(self._not_here(jobs), count):
+            self._here[job] = self._pool.submit(self._evaluate, [job])
+
+    def _not_here(self, jobs: Iterable[Job]) -> Iterator[Job]:
+        return (job for job in jobs if job not in self._here)
+
+    def _finish(self, fault: type[BaseException] | None, *_: object) -> None:
+        self._pool.shutdown(wait=not fault, cancel_futures=True)
+        if self._done and not (self._ray or fault):
+            log.warning("Trained in this process, as starting Ray would not have saved time.")
+
+
+def _on_ray(problem: Problem, running: Running) -> "TuneExecutor":
     from mlpfit.orchestration.execution.tune import TuneExecutor
 
-    with TuneExecutor(problem, running) as executor:
-        yield executor
+    return TuneExecutor(problem, running)

@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
 from threading import Thread
-from typing import Any
+from typing import Any, Self
 
 from ray import tune
 from ray.tune.experiment import Trial as TuneTrial
@@ -48,13 +48,17 @@ class TuneExecutor(ExitStack):
         self._results: SimpleQueue[list[Trial] | BaseException] = SimpleQueue()
         self._started = False
 
+    def start(self) -> Self:
+        """Start or join Ray, unless that has been done."""
+        self.enter_context(ray_session(self._running.address, self._running.jobs))
+        return self
+
     def run(self, needed: Sequence[Job], likely: Guesses) -> list[Trial]:
         if self._started:
             self._demands.put(Demand(needed, likely))
         else:
             self._started = True
-            self.enter_context(ray_session(self._running.address, self._running.jobs))
-            self.enter_context(self._experiment(Demand(needed, likely)))
+            self.start().enter_context(self._experiment(Demand(needed, likely)))
         if isinstance(result := self._results.get(), BaseException):
             raise result
         return result

@@ -1,14 +1,8 @@
-"""Where MLflow keeps its runs, and the UI on them."""
+"""Where MLflow keeps its runs."""
 
 import os
-import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
-
-from filelock import FileLock
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
 
 SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -20,51 +14,38 @@ SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
 }
-SERVER_SETTINGS = {
-    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # it would take gigabytes
-    "PYTHONSAFEPATH": "1",
-    "PYTHONWARNINGS": "ignore",
-}
+DATABASE = Path("mlruns", "mlflow.db")
+CAUGHT_UP = ".tracked"
 
 
 class Store:
-    """The one that MLFLOW_TRACKING_URI names, or else SQLite in mlruns/."""
+    """The one that MLFLOW_TRACKING_URI names, or else mlpfit's own: SQLite in mlruns/."""
 
     def __init__(self) -> None:
-        for name, value in SETTINGS.items():
-            os.environ.setdefault(name, value)
-        self._given = os.environ.get("MLFLOW_TRACKING_URI")
-        self._database = Path("mlruns", "mlflow.db").resolve()
-        self.uri = self._given or _uri_of(self._database)
-        self.artifacts = None if self._given else self._database.with_name("artifacts").as_uri()
+        given, own = os.environ.get("MLFLOW_TRACKING_URI"), DATABASE.absolute()
+        is_own = not given or given in (uri_of(DATABASE), uri_of(own))
+        self.uri = uri_of(own) if is_own else str(given)
+        self.database = own if is_own else None
+        self.artifacts = own.with_name("artifacts").as_uri() if is_own else None
+        self.experiment_name = os.environ.get("MLFLOW_EXPERIMENT_NAME")
+        self.experiment_id = os.environ.get("MLFLOW_EXPERIMENT_ID")
 
-    @property
-    def exists(self) -> bool:
-        return bool(self._given) or self._database.exists()
+    def has_caught_up(self, folder: Path) -> bool:
+        """Whether neither the store nor the run folder has changed since their last sync."""
+        with suppress(OSError):
+            return bool(self.database) and (folder / CAUGHT_UP).read_text() == self._state(folder)
+        return False
 
-    def connect(self) -> "MlflowClient":
-        from mlflow import MlflowClient
+    def note_caught_up(self, folder: Path) -> None:
+        with suppress(OSError):
+            (folder / CAUGHT_UP).write_text(self._state(folder))
 
-        if not self._given:
-            self._database.parent.mkdir(exist_ok=True)
-            # Built aside, so that neither a second study nor a crash can meet it half made.
-            with FileLock(self._database.with_suffix(".lock")):
-                if not self._database.exists():
-                    draft = self._database.with_suffix(".part")
-                    for leftover in draft.parent.glob(f"{draft.name}*"):
-                        leftover.unlink()
-                    MlflowClient(_uri_of(draft))
-                    draft.replace(self._database)
-        return MlflowClient(self.uri)
-
-    def serve(self, port: int) -> NoReturn:
-        """Become MLflow's UI server, on loopback."""
-        command = [sys.executable, "-P", "-m", "mlflow", "server"]
-        stores = ["--backend-store-uri", self.uri, "--registry-store-uri", self.uri]
-        server = ["--host=127.0.0.1", f"--port={port}", "--workers=1"]
-        quiet = "--uvicorn-opts=--log-level critical"
-        os.execve(sys.executable, [*command, *stores, *server, quiet], os.environ | SERVER_SETTINGS)
+    def _state(self, folder: Path) -> str:
+        files = filter(None, [self.database, folder / "record.json"])
+        times = [file.stat().st_mtime_ns for file in files]
+        manifest = (folder / "study.json").read_bytes()
+        return ascii([self.artifacts, self.experiment_name, self.experiment_id, times, manifest])
 
 
-def _uri_of(database: Path) -> str:
+def uri_of(database: Path) -> str:
     return f"sqlite:///{database.as_posix().replace('%', '%25').replace('?', '%3F')}"

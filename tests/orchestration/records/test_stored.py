@@ -47,7 +47,7 @@ def test_a_run_folder_and_model_open_whole(stored, capsys):
 
 @every_version
 def test_a_run_that_stopped_before_its_final_training_goes_on(stored, monkeypatch, capsys):
-    monkeypatch.setattr("mlpfit.orchestration.session.tracked", nullcontext)
+    monkeypatch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext())
     earlier = json.loads(Path("run/result.json").read_text())
     for name in ("result", "record", "model", "single"):
         Path(f"run/{name}.json").unlink(missing_ok=True)

@@ -15,7 +15,7 @@ from mlpfit.orchestration.tracking.sync import Sync
 def folder(lab_csv, tmp_path, monkeypatch):
     """A finished run that MLflow has not heard of."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("mlpfit.orchestration.session.tracked", nullcontext)
+    monkeypatch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext())
     assert run(["fit", str(lab_csv), *flags(**SMALL, steps=3, jobs=1, out="run")]) == 0
     return tmp_path / "run"
 
@@ -28,7 +28,7 @@ def test_a_failing_entry_holds_up_no_other_and_a_second_sync_changes_nothing(fol
     arrays = arrays_path(folder, next(read_trials(folder)).job)
     hidden = arrays.rename(folder / "hidden")
     assert len(Sync(folder)("FINISHED")) == 1
-    assert sorted(status for status, _ in topologies().values()) == ["FINISHED"] * 5 + ["RUNNING"]
+    assert sorted(status for status, _ in topologies().values()) == ["FINISHED"] * 5
 
     hidden.rename(arrays)
     assert not Sync(folder)("FINISHED")
