@@ -150,10 +150,10 @@ class _TopologySearch(BaseEstimator):
         check_is_fitted(self, "model_")
         rows = self.model_.match(self._columns(X, reset=False))
         require(not np.isinf(rows.select_dtypes("number")).any(axis=None), "X contains infinity")
-        notes = self.model_.warnings(rows)
+        every = self.model_.warnings(rows)
         # A gap is no cause for a warning, nor is the distance that filling it may bring.
         gaps = r"input (?:[^;]* is empty and was filled(?:; |$))+(?:row is over .*)?"
-        notes = [note for note in notes[notes != ""] if not re.fullmatch(gaps, note)]
+        notes = [note for note in every[every != ""] if not re.fullmatch(gaps, note)]
         if notes:
             count = f"{len(notes):,} of {len(rows):,} rows are unlike the training rows"
             warnings.warn(f"{count}; in the first, {notes[0]}.", stacklevel=3)

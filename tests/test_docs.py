@@ -28,7 +28,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def commands_in(page):
     text = page.read_text().replace("\\\n", "")
     lines = re.findall(r"^ *mlpfit (.*)$", text, re.MULTILINE)
-    commands = ("inspect", "predict", "export", "report", *STUDIES)
+    commands = ("inspect", "check", "predict", "export", "report", *STUDIES)
     return [shlex.split(line, comments=True) for line in lines if line.split()[0] in commands]
 
 
@@ -50,6 +50,7 @@ def reader(lab, tmp_path, monkeypatch):
         rows.to_excel(name, index=False)
     for name in ("concrete.csv", "new.csv", "more_rows.csv"):
         rows.to_csv(name, index=False)
+    rows.assign(strength=rows["strength"] + 0.1).to_csv("measured.csv", index=False)
     Path("MODEL").write_text(fit_of(rows, budget=1).model.model_dump_json())
 
 

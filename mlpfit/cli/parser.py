@@ -53,6 +53,11 @@ def build_parser() -> Parser:
         reporting.append(study)
     report = command("report", "studies:report", "show a run's result, and draw its report", {})
     report.add_argument("run", metavar="RUN", help="the run folder")
+    help = "say whether a model still holds on newly measured rows"
+    check = command("check", "tables:check", help, {"the file": Dialect})
+    check.add_argument("model", metavar="MODEL", help=MODEL)
+    check.add_argument("data", metavar="DATA", help="rows with the model's inputs and targets")
+    reporting.append(check)
     for sub in (*reporting, report):
         sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
 

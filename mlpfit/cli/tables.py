@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from mlpfit.cli.terminal import print_json, say, show_table
+from mlpfit.cli.terminal import print_json, say, show_check, show_table
 from mlpfit.models.data.options import Dialect, Roles
 from mlpfit.models.data.reader import read_new_rows, read_table
 from mlpfit.models.data.values import matches
@@ -65,6 +65,18 @@ def predict(given: dict[str, Any]) -> None:
         sys.stdout.buffer.write(content)
     if flagged := (answers["warning"] != "").sum():
         say(f"{flagged:,} of {len(answers):,} rows carry a warning.")
+
+
+def check(given: dict[str, Any]) -> None:
+    model = load_model(given["model"])
+    rows = read_new_rows(given["data"], pick(Dialect, given), model, with_targets=True)
+    for note in rows.notes:
+        say(note)
+    verdict = model.check(rows.inputs.join(rows.targets))
+    if given.get("json"):
+        print_json(verdict)
+    else:
+        show_check(verdict, model)
 
 
 def export(given: dict[str, Any]) -> None:

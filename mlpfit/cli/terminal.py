@@ -12,9 +12,13 @@ from rich.table import Column
 from rich.table import Table as Grid
 
 from mlpfit.models.data.table import Table
+from mlpfit.models.metrics import LABELS
+from mlpfit.models.options import COVERAGE
 from mlpfit.storage import json_of
 
 if TYPE_CHECKING:
+    from mlpfit.models.fitted.check import Check
+    from mlpfit.models.fitted.model import Model
     from mlpfit.orchestration.records.result import Result
 
 
@@ -44,6 +48,22 @@ def show_result(result: "Result", saved: list[Path]) -> None:
 
     paths = " and ".join(map(str, saved))
     _show(*summarise(result), f"Saved {paths}. `mlpfit ui` shows the runs.")
+
+
+def show_check(check: "Check", model: "Model") -> None:
+    lines = []
+    for at, name in enumerate(target.name for target in model.targets):
+        for metric, values in check.scores.items():
+            promised = check.promised[metric][at] if metric in check.promised else None
+            shown = "" if promised is None else f"{promised:.4g}"
+            lines.append((name, LABELS[metric], f"{values[at]:.4g}", shown))
+        if check.bias:
+            lines.append((name, "predicted − measured", f"{check.bias[at]:+.4g}", ""))
+        if check.coverage:
+            lines.append((name, "in their interval", f"{check.coverage[at]:.0%}", f"{COVERAGE}%"))
+    verdict = "still holds" if check.holds else "does not hold"
+    table = pd.DataFrame(lines, columns=["target", "measure", "new rows", "promised"])
+    _show(f"The model {verdict} on the new rows ({check.rows:,}).", table, *check.notes)
 
 
 def _show(*parts: str | pd.DataFrame, justify: str = "right") -> None:

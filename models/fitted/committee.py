@@ -41,7 +41,6 @@ def committee_of(problem: Problem, finals: Sequence[Trial], validated: Sequence[
         targets=problem.coding.targets,
         networks=networks,
         rows_seen=record_of(problem.inputs, problem.start.rows_seen if problem.start else ""),
-        measurements=problem.start.measurements if problem.start else "",
     ).calibrated(problem.inputs, problem.targets, _validation(problem, validated))
 
 

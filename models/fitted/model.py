@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,9 @@ from mlpfit.models.options import COVERAGE
 from mlpfit.options import require
 from mlpfit.storage import json_of, write
 
+if TYPE_CHECKING:
+    from mlpfit.models.fitted.check import Check
+
 __all__ = ["Coding", "Model", "Network", "Promise", "Validation", "load_model"]
 
 BLOCK_ROWS = 4096  # small enough for a layer's values to stay in the processor's cache
@@ -37,7 +40,7 @@ class Promise(Record, frozen=True):
 
     rows: int  # that were scored
     scores: dict[str, list[float | None]]
-    intervals: dict[str, list[tuple[float | None, float | None]]] = Field(default={})  # at 90%
+    intervals: dict[str, list[tuple[float | None, float | None]]]  # at 90%
     coverage: list[float] = Field(default=[])  # the share of those rows within their 90% interval
 
     @field_validator("scores", "intervals", mode="before")
@@ -64,9 +67,8 @@ class Model(Predictor, frozen=True):
     measurements: str = ""  # the same with their targets, which tells a copy from a replicate
 
     @property
-    def fingerprints(self) -> np.ndarray:
-        """Of the training rows, as `fingerprints` gives them."""
-        return np.frombuffer(b64decode(self.measurements), "<u4")
+    def trained_rows(self) -> int:
+        return max(len(b64decode(self.measurements or self.rows_seen)) // 4, 1)
 
     @property
     def trim(self) -> int:
@@ -113,12 +115,9 @@ class Model(Predictor, frozen=True):
         self, inputs: pd.DataFrame, targets: pd.DataFrame, validation: Validation | None
     ) -> Self:
         """With a summary of its training rows, and with intervals if some of them validated it."""
-        hashes, earlier = fingerprints(inputs, targets), self.fingerprints
-        record = np.sort(np.r_[earlier, hashes[~np.isin(hashes, earlier)]]).astype("<u4").tobytes()
+        record = b64encode(np.sort(_fingerprints(inputs, targets)).tobytes()).decode()
         extent = Extent.fit(encode(self.inputs, inputs))
-        model = self.model_copy(
-            update={"extent": extent, "measurements": b64encode(record).decode()}
-        )
+        model = self.model_copy(update={"extent": extent, "measurements": record})
         if validation is None or self.classes:
             return model
         rows, predicted, members = validation
@@ -134,6 +133,27 @@ class Model(Predictor, frozen=True):
             fits.append(ErrorScale.fit(actual, Evidence(*clues, encoded, is_filled), variances[at]))
         scales, errors = map(list, zip(*fits, strict=True))
         return model.model_copy(update={"scales": scales, "margins": margins_of(np.array(errors))})
+
+    def was_trained_on(
+        self, inputs: pd.DataFrame, targets: pd.DataFrame
+    ) -> tuple[np.ndarray, float]:
+        """Which typed rows equal a training row, and the chance that a new measurement does.
+
+        A file of version 1 knows its rows by their inputs alone.
+        """
+        seen = np.frombuffer(b64decode(self.measurements or self.rows_seen), "<u4")
+        given = _fingerprints(inputs, targets) if self.measurements else row_hashes(inputs)
+        repeats = pd.Series(seen).duplicated(keep=False).sum()  # Good and Turing's estimate
+        return np.isin(given.astype("<u4"), seen), repeats / self.trained_rows
+
+    def check(self, rows: pd.DataFrame) -> "Check":
+        """Whether the model still holds on newly measured rows, which have inputs and targets."""
+        from mlpfit.models.fitted.check import check  # SciPy's statistics are slow to load
+
+        kinds = {target.name: bool(self.classes) for target in self.targets}
+        found = select_columns(rows.rename(columns=str), self.kinds | kinds, "The table")
+        typed = as_columns(found, self.kinds | kinds, self.na).replace([-np.inf, np.inf], np.nan)
+        return check(self, typed[list(self.kinds)], typed[list(kinds)])
 
     def save(self, path: str | Path) -> None:
         """Write the model file, which `load_model` reads."""
@@ -175,7 +195,7 @@ class Model(Predictor, frozen=True):
         return pd.DataFrame(columns, index=rows.index)
 
 
-def fingerprints(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray:
+def _fingerprints(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray:
     """32 bits for each row, equal for rows with the same inputs and targets."""
     return (row_hashes(inputs) * 3 + row_hashes(targets)).astype("<u4")
 

@@ -54,7 +54,7 @@ def compare(study: Study, trials: Trials) -> Answer:
         methods=methods.of_comparison(task, space) | methods.of_fit(conclusion),
         cut_short=comparison.cut_short,
     )
-    return Answer(result, conclusion.model, committee.single)
+    return conclusion.answer(result)
 
 
 def replay(surfaces: Sequence[Surface], task: Comparing, seed: int) -> Answer:

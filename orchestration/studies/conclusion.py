@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from mlpfit.models.data.splits import twins_across
-from mlpfit.models.fitted.model import Model
+from mlpfit.models.fitted.model import Model, Promise
 from mlpfit.models.metrics import truth_of
 from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.options import Comparing
-from mlpfit.orchestration.records.result import Fit, FitEvidence, Tried
+from mlpfit.orchestration.records.result import Answer, Fit, FitEvidence, Result, Tried
 from mlpfit.orchestration.studies import evidence
 from mlpfit.orchestration.studies.committee import Committee
 from mlpfit.orchestration.studies.convergence import Run, Surface, course_of
@@ -71,6 +72,17 @@ class Conclusion:
                 responses=evidence.responses(study, model, importance),
             ),
         )
+
+    def answer(self, result: Result) -> Answer:
+        """The result with its models, each of which keeps the scores that it was promised."""
+        fit, models = result.fit, dict(self.models)
+        if fit and fit.test and (held_out := fit.evidence.held_out):
+            for name, model in self.models.items():
+                figures: Any = {"scores": fit.test[name], "intervals": fit.evidence.intervals[name]}
+                coverage = held_out.covered if name == self.delivered else []
+                promise = Promise(rows=held_out.count, coverage=coverage, **figures)
+                models[name] = model.model_copy(update={"promise": promise})
+        return Answer(result, models[self.delivered], models["single network"])
 
     @property
     def best(self) -> Trial:

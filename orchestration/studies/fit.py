@@ -29,4 +29,4 @@ def fit(study: Study, trials: Trials) -> Answer:
         methods=methods.of_fit(conclusion),
         cut_short=search.stop == "time",
     )
-    return Answer(result, conclusion.model, conclusion.models["single network"])
+    return conclusion.answer(result)
