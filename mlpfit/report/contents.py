@@ -88,7 +88,10 @@ def _model(fit: Fit) -> Sections:
             scores.append(accuracy.predicted_against_actual(held, fit.targets))
             scores.append(accuracy.residuals(held, fit.targets))
         inputs.append(influence.importance_bars(fit, held, ranking))
-    return {"Accuracy": scores, "The inputs": [*inputs, influence.response_curves(fit)]}
+    inputs.append(influence.response_curves(fit))
+    if pair := fit.evidence.interaction:
+        inputs.append(influence.joint_effect(fit, pair))
+    return {"Accuracy": scores, "The inputs": inputs}
 
 
 def _ties(fit: Fit, loss: str) -> list[Part]:

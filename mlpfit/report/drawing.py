@@ -1,4 +1,4 @@
-"""What all figures share: one look, fixed margins, and the way to a PNG and a CSV."""
+"""What all figures share: one look, fixed margins, and the way to a PNG, SVG and CSV."""
 
 import io
 import math
@@ -45,11 +45,13 @@ STYLE: dict[Any, Any] = {
     "axes.titlepad": 11,  # clear of an axis's power of ten
     "axes.titlesize": 8.5,
     "axes.titley": 1.0,
-    "figure.dpi": 180,
+    "figure.dpi": 150,
     "font.size": 8,
     "legend.frameon": False,
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
+    "svg.fonttype": "none",  # text stays text, which an editor can change
+    "svg.hashsalt": "mlpfit",  # the same bytes each time
     "text.parse_math": False,  # a column may be called $x$
     "xtick.color": GREY,
     "xtick.labelcolor": INK,
@@ -72,7 +74,12 @@ class Exhibit:
 
     def png(self) -> bytes:
         image = io.BytesIO()
-        self.figure.savefig(image, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
+        self.figure.savefig(image, metadata={"Software": None}, pil_kwargs={"compress_level": 1})
+        return image.getvalue()
+
+    def svg(self) -> bytes:
+        image = io.BytesIO()
+        self.figure.savefig(image, format="svg", metadata={"Creator": None, "Date": None})
         return image.getvalue()
 
     def csv(self) -> bytes:
@@ -85,7 +92,7 @@ class Exhibit:
 def house_style() -> Iterator[None]:
     """Our look, whatever the user's own matplotlib settings are."""
     installed = fontManager.get_font_names()
-    fonts = ["DejaVu Sans", *(font for font in OTHER_FONTS if font in installed)]
+    fonts = ["DejaVu Sans", *(font for font in OTHER_FONTS if font in installed), "sans-serif"]
     settings = {**matplotlib.rcParamsDefault, **STYLE, "font.family": fonts}
     del settings["backend"]
     with matplotlib.rc_context(settings), warnings.catch_warnings():
@@ -124,6 +131,13 @@ def legend(figure: Figure, handles: list[Any], names: list[str] | None = None) -
     """A key above the panels, in rows of five."""
     names = names or [handle.get_label() for handle in handles]
     figure.legend(handles, names, loc="upper center", ncols=5, columnspacing=1.4, borderaxespad=0.1)
+
+
+def colour_bar(image: Any, label: str, **options: Any) -> None:
+    """A key to the right of an image or of contours."""
+    axes, inch = image.axes, image.axes.figure.dpi / image.axes.bbox.width
+    bar = axes.inset_axes((1 + 0.12 * inch, 0, 0.13 * inch, 1))
+    axes.figure.colorbar(image, bar, label=label, ticks=MaxNLocator(7, steps=ROUND), **options)
 
 
 def short(name: object, limit: int) -> str:

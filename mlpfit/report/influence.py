@@ -5,13 +5,31 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 
 from mlpfit.models.metrics import LABELS
-from mlpfit.orchestration.records.result import Fit, HeldOut, Importance, Response
-from mlpfit.report.drawing import COLOURS, INK, MOST_TARGETS, Exhibit, legend, panels, short
+from mlpfit.orchestration.records.result import (
+    Axis,
+    Fit,
+    HeldOut,
+    Importance,
+    Interaction,
+)
+from mlpfit.report.drawing import (
+    COLOURS,
+    GREY,
+    INK,
+    MOST_TARGETS,
+    Exhibit,
+    colour_bar,
+    legend,
+    panels,
+    short,
+)
 
 FEW_VALUES = 8  # so many are marked on a curve
 MOST_BARS = 15
+VEIL = ListedColormap(["#d5dae0"])
 COLUMNS = 4  # of response curves: two rows for one target, and one row each for several
 
 
@@ -55,87 +73,97 @@ def response_curves(fit: Fit) -> Exhibit:
     curves = [curve for own in of_target[:MOST_TARGETS] for curve in own]
 
     classes, columns = (fit.classes or [])[: len(COLOURS)], min(count, COLUMNS)
-    has_levels = any(curve.levels for curve in curves)
+    has_levels = any(curve.axis.levels for curve in curves)
     top, below = 0.35 + 0.17 * (len(classes) > 5), 0.95 if has_levels else 0.5
     figure, grid = panels(len(curves), columns, 1.4, top=top, below=below, between=0.2)
     for at, (axes, curve) in enumerate(zip(grid, curves, strict=True)):
         target, place = divmod(at, count)
         axes.sharey(grid[target * count])
         if classes:
-            _draw_classes(axes, curve, len(classes))
+            _draw(axes, curve.axis, curve.effect[:, : len(classes)], 88 // columns)
         else:
-            _draw_target(axes, curve, target)
+            _draw(axes, curve.axis, curve.effect[:, target], 88 // columns)
+            band = axes.lines[0].get_xdata(), curve.low[:, target], curve.high[:, target]
+            draw_band = axes.vlines if curve.axis.levels else axes.fill_between
+            draw_band(*band, alpha=0.2, lw=5 if curve.axis.levels else 0)
             axes.set_title("" if place else short(targets[target], 70))
-        _label(axes, curve, 88 // columns)
-        if place % columns:
-            axes.tick_params(labelleft=False)
-        else:
-            axes.set_ylabel("probability" if classes else "predicted")
+        axes.axhline(0, color=GREY, lw=0.5, zorder=0)
+        axes.set_ylabel(_effect_label(fit))
+        axes.yaxis.set_visible(place % columns == 0)
     if classes:
         legend(figure, list(grid[0].lines)[: len(classes)], [short(name, 14) for name in classes])
-    outputs = fit.classes or targets
-    numbers = _response_numbers(outputs, of_target * len(outputs) if classes else of_target)
-    caption = _response_caption(fit, curves, count)
-    return Exhibit("responses", "Response curves", caption, figure, numbers)
+    numbers = pd.DataFrame(
+        {"output": output, "input": curve.axis.input, "value": value}
+        | {"effect": curve.effect[i, at], "low": curve.low[i, at], "high": curve.high[i, at]}
+        for at, output in enumerate(fit.classes or targets)
+        for curve in of_target[0 if classes else at]
+        for i, value in enumerate(curve.axis.values)
+    )
+    caption = _response_caption(fit, [curve.axis for curve in curves], count)
+    return Exhibit("responses", "Accumulated local effects", caption, figure, numbers)
 
 
-def _draw_target(axes: Axes, curve: Response, at: int) -> None:
-    x, form = _abscissa(curve)
-    if curve.levels:
-        axes.vlines(x, curve.low[:, at], curve.high[:, at], alpha=0.25, lw=5)
+def joint_effect(fit: Fit, pair: Interaction) -> Exhibit:
+    """A contour for two numbers, or else a line for each level of the category."""
+    (x, y), output = pair.axes, (fit.classes or fit.targets)[pair.output]
+    margins = {"top": 0.35 + 0.17 * (y.levels > 5), "below": 0.95 if x.levels else 0.5}
+    figure, [axes] = panels(1, 1, 2.8, width=5.8, right=1.15, **margins)
+    caption = (
+        f"The joint effect on {output} of {x.input} and {y.input}, which interact most among the "
+        f"leading inputs. Beyond their separate effects, that makes {pair.share:.1%} of the "
+        "variance of the predictions."
+    )
+    if y.levels:
+        _draw(axes, x, pair.effect, 60)
+        axes.set_ylabel(_effect_label(fit))
+        legend(figure, list(axes.lines)[: len(y.values)], [short(name, 14) for name in y.values])
     else:
-        axes.fill_between(x, curve.low[:, at], curve.high[:, at], alpha=0.18, lw=0)
-    axes.plot(x, curve.predicted[:, at], form)
+        reach = abs(pair.effect).max()
+        grid = x.values, y.values
+        bands = axes.contourf(*grid, pair.effect.T, 12, cmap="RdBu_r", vmin=-reach, vmax=reach)
+        axes.pcolor(*grid, np.ma.masked_where(pair.rows > 0, pair.rows).T, cmap=VEIL)
+        axes.set(xlabel=short(x.input, 60), ylabel=short(y.input, 40))
+        colour_bar(bands, _effect_label(fit))
+        caption += " Grey cells hold no row of the sample." if not pair.rows.all() else ""
+    numbers = pd.DataFrame(
+        {"output": output, "first_input": x.input, "first_value": x.values[i]}
+        | {"second_input": y.input, "second_value": y.values[j], "effect": effect}
+        for (i, j), effect in np.ndenumerate(pair.effect)
+    )
+    return Exhibit("interaction", "The strongest interaction", caption, figure, numbers)
 
 
-def _draw_classes(axes: Axes, curve: Response, count: int) -> None:
-    x, form = _abscissa(curve)
-    axes.plot(x, curve.predicted[:, :count], form)
-    axes.set_ylim(-0.08, 1.03)
-
-
-def _abscissa(curve: Response) -> tuple[np.ndarray, str]:
-    """Where the values go, and how they are joined."""
-    if curve.levels:
-        return np.arange(len(curve.values)), "o"
-    return np.array(curve.values), "o-" if len(curve.values) <= FEW_VALUES else "-"
-
-
-def _label(axes: Axes, curve: Response, letters: int) -> None:
-    axes.set_xlabel(short(curve.input, letters))
-    if curve.levels:
-        names = [short(level, 10) for level in curve.values]
+def _draw(axes: Axes, axis: Axis, effects: np.ndarray, letters: int) -> None:
+    axes.set_xlabel(short(axis.input, letters))
+    if axis.levels:
+        names = [short(level, 10) for level in axis.values]
+        axes.plot(effects, "o")
         axes.set_xticks(range(len(names)), names, rotation=55, ha="right", rotation_mode="anchor")
         axes.set_xlim(-0.6, len(names) - 0.4)
     else:
-        deciles, edge = curve.deciles, axes.get_xaxis_transform()
+        axes.plot(axis.values, effects, "o-" if len(axis.values) <= FEW_VALUES else "-")
+        deciles, edge = axis.deciles, axes.get_xaxis_transform()
         axes.plot(deciles, [0.02] * len(deciles), "|", color=INK, mew=0.6, transform=edge)
 
 
-def _response_numbers(outputs: Sequence[str], curves: Sequence[list[Response]]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"output": output, "input": curve.input, "value": value}
-        | {"predicted": curve.predicted[i, at], "low": curve.low[i, at], "high": curve.high[i, at]}
-        for at, output in enumerate(outputs)
-        for curve in curves[at]
-        for i, value in enumerate(curve.values)
-    )
+def _effect_label(fit: Fit) -> str:
+    return f"effect on {'probability' if fit.classes else 'prediction'}"
 
 
-def _response_caption(fit: Fit, curves: Sequence[Response], count: int) -> str:
+def _response_caption(fit: Fit, drawn: Sequence[Axis], count: int) -> str:
     classes, inputs = fit.classes or [], len(fit.evidence.inputs)
     caption = (
-        f"The model's {'class probabilities' if classes else 'prediction'} as one input "
-        "crosses its training range, with the others at their median or commonest category. "
-        "Marks on the axis are the deciles of the training rows."
+        f"How each input moves the {'class probabilities' if classes else 'prediction'} away from "
+        "the average. Training rows are moved only a little, and the changes added up, so the "
+        "curves hold for correlated inputs too. Marks on the axis are the rows' deciles."
     )
     if fit.evidence.networks > 1 and not classes:
         caption += " The band holds the middle 80% of the networks: it is wide where they disagree."
     if count < inputs:
         which = f"{count} most important" if fit.evidence.importance else f"first {count}"
         caption += f" These are the {which} of {inputs} inputs."
-    if cut := [len(curve.values) for curve in curves if curve.levels > len(curve.values)]:
-        caption += f" An input shows its {cut[0]} commonest categories at most."
+    if any(axis.levels > len(axis.values) for axis in drawn):
+        caption += " Rare categories are left out."
     if len(classes) > len(COLOURS):
         caption += f" The first {len(COLOURS)} classes are drawn."
     return caption

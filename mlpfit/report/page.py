@@ -16,8 +16,12 @@ def files_of(result: Result) -> dict[str, bytes]:
     with house_style():
         page = page_of(result)
         parts = [part for section in page.sections.values() for part in section]
-        exhibits = [part for part in parts if isinstance(part, Exhibit)]
-        images = {exhibit.name: exhibit.png() for exhibit in exhibits}
+        files = {
+            f"figures/{part.name}.{write.__name__}": write()
+            for part in parts
+            if isinstance(part, Exhibit)
+            for write in (part.png, part.svg, part.csv)
+        }
     environment = Environment(
         loader=PackageLoader("mlpfit.report", "."),
         autoescape=True,
@@ -26,10 +30,6 @@ def files_of(result: Result) -> dict[str, bytes]:
         lstrip_blocks=True,
     )
     environment.tests["table"] = lambda part: isinstance(part, pd.DataFrame)
-    embedded = {name: b64encode(image).decode() for name, image in images.items()}
-    html = environment.get_template("page.html.jinja").render(page=page, images=embedded)
-    files = {}
-    for exhibit in exhibits:
-        files[f"figures/{exhibit.name}.png"] = images[exhibit.name]
-        files[f"figures/{exhibit.name}.csv"] = exhibit.csv()
+    environment.filters["base64"] = lambda content: b64encode(content).decode()
+    html = environment.get_template("page.html.jinja").render(page=page, files=files)
     return files | {REPORT: html.encode()}

@@ -12,11 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.image import AxesImage
 from matplotlib.patheffects import withStroke
-from matplotlib.ticker import MaxNLocator
 
 from mlpfit.orchestration.records.result import Fit, Race, Result, Tried
 from mlpfit.orchestration.studies.convergence import Surface
-from mlpfit.report.drawing import INK, ORANGE, ROUND, Exhibit, legend, panels
+from mlpfit.report.drawing import INK, ORANGE, Exhibit, colour_bar, legend, panels
 from mlpfit.space import Candidate, Outcome, Space
 
 MARKS: dict[str, dict[str, Any]] = {
@@ -34,7 +33,7 @@ def surface_of_fit(result: Result, fit: Fit) -> Exhibit:
     path, local = (search.path, search.local) if search else ([], False)
     height = min(0.8 + 0.3 * len(surface.space.axes["l2"]), 3.3)
     figure, [axes] = panels(1, 1, height, width=5.8, right=1.15)
-    _colour_bar(_paint(axes, surface), loss)
+    colour_bar(_paint(axes, surface), loss, extend="max")
     _trace(axes, surface, path, local)
     _mark(axes, surface, [cell for cell in ties if cell != fit.best], "as good")
     _mark(axes, surface, [fit.best], "best")
@@ -81,7 +80,7 @@ def paths_of_searchers(result: Result, race: Race) -> Exhibit:
                 path_steps=_steps(surface, path),
             )
         )
-    _colour_bar(images[:2][-1], result.loss)
+    colour_bar(images[:2][-1], result.loss, extend="max")
     legend(figure, _keys(grid))
     where = f" on {race.tables[0]}" if len(race.tables) > 1 else ""
     caption = (
@@ -117,14 +116,6 @@ def _paint(axes: Axes, surface: Surface) -> AxesImage:
     axes.set(xlabel="first layer, l1", ylabel="second layer, l2")
     axes.spines[:].set_visible(True)
     return image
-
-
-def _colour_bar(image: AxesImage, loss: str) -> None:
-    inch = image.axes.figure.dpi / image.axes.bbox.width
-    bar = image.axes.inset_axes((1 + 0.12 * inch, 0, 0.13 * inch, 1))
-    image.axes.figure.colorbar(
-        image, bar, label=loss, extend="max", ticks=MaxNLocator(7, steps=ROUND)
-    )
 
 
 def _trace(axes: Axes, surface: Surface, path: Sequence[Candidate], local: bool) -> None:

@@ -100,6 +100,10 @@ class Model(Predictor, frozen=True):
         encoded = self._encoded(self._filled(self._read(rows)))
         return np.stack(self._answers(encoded)).transpose(0, 2, 1)
 
+    def mean_of(self, network_values: np.ndarray) -> np.ndarray:
+        """The committee's answer [row, output], given its `network_values`."""
+        return np.vstack(self._means(list(network_values.transpose(0, 2, 1)))).T
+
     def interval(self, rows: pd.DataFrame, coverage: int | None = None) -> tuple[np.ndarray, ...]:
         """The lower and upper bounds [row, target] for matched rows."""
         answers = self._predict(rows, self._margins(coverage))

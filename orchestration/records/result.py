@@ -92,16 +92,32 @@ class Importance(Record, frozen=True):
         return np.lexsort((-shares.sum(axis=1), -shares.max(axis=1)))
 
 
-class Response(Record, frozen=True):
-    """The model's answer [value, output] as one input varies, and its networks' outer deciles."""
+class Axis(Record, frozen=True):
+    """The values of an input at which its effect is known."""
 
     input: str
     values: list[str] | list[float]
-    predicted: Array
-    low: Array
-    high: Array
     deciles: list[float] = Field(default=[])  # of a number
     levels: int = 0  # of a category, which may have more than `values`
+
+
+class Response(Record, frozen=True):
+    """An input's accumulated local effect [value, output], and the networks' outer deciles."""
+
+    axis: Axis
+    effect: Array
+    low: Array
+    high: Array
+
+
+class Interaction(Record, frozen=True):
+    """Two inputs' effect [first, second] on one output: their own, plus their interaction."""
+
+    axes: tuple[Axis, Axis]  # a category comes after a number
+    output: int
+    effect: Array
+    rows: Array  # in each cell between those values
+    share: float  # of the predictions' variance that the interaction alone makes
 
 
 class ByClass(Record, frozen=True):
@@ -123,6 +139,7 @@ class FitEvidence(Record, frozen=True):
     held_out: HeldOut | None = None
     importance: Importance | None = None
     responses: list[list[Response]] = Field(default=[])  # for each target, of its leading inputs
+    interaction: Interaction | None = None
 
 
 class Fit(Record, frozen=True):

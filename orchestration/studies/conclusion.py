@@ -16,6 +16,7 @@ from mlpfit.orchestration.records.result import Answer, Fit, FitEvidence, Result
 from mlpfit.orchestration.studies import evidence
 from mlpfit.orchestration.studies.committee import Committee
 from mlpfit.orchestration.studies.convergence import Run, Surface, course_of
+from mlpfit.orchestration.studies.effects import effects
 from mlpfit.orchestration.studies.scoring import Scored, on_test_rows, out_of_fold
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.searchers.engine import Search
@@ -69,7 +70,7 @@ class Conclusion:
                 search=course,
                 held_out=held_out,
                 importance=importance,
-                responses=evidence.responses(study, model, importance),
+                **effects(model, study.problem.inputs, importance),
             ),
         )
 

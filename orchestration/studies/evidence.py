@@ -1,24 +1,21 @@
-"""The numbers behind the figures about a model: held-out predictions, importance, responses."""
+"""The numbers behind the figures about a model: held-out predictions and importance."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from mlpfit.models.fitted.codings import Category, Number
 from mlpfit.models.fitted.model import Model
 from mlpfit.models.metrics import score, truth_of
 from mlpfit.models.training.problem import Trial
-from mlpfit.orchestration.records.result import Importance, Response
+from mlpfit.orchestration.records.result import Importance
 from mlpfit.orchestration.studies.committee import fold_models
 from mlpfit.orchestration.studies.study import Study
 
 MOST_ROWS = 2000
-SHUFFLED_ROWS = 30_000  # predictions for all inputs together, which bounds the time taken
+SHUFFLED_ROWS = 10_000  # predictions for all inputs together, which bounds the time taken
 MOST_CELLS = 4_000_000  # of those at once, which bounds the memory
 FEWEST_ROWS, MOST_SHUFFLES = 100, 10
-CURVE_POINTS, MOST_LEVELS = 41, 8
-CURVES = 4  # for each of several targets, and twice as many for a lone one
 
 
 @dataclass(frozen=True)
@@ -77,16 +74,6 @@ def importance(held: Unseen) -> Importance:
     return Importance(metric=metric, rows=len(sample), rises=rises)
 
 
-def responses(study: Study, model: Model, ranking: Importance | None) -> list[list[Response]]:
-    """For each target, the responses to its leading inputs."""
-    targets = range(study.table.targets.shape[1])
-    count = min(CURVES if len(targets) > 1 else 2 * CURVES, len(model.inputs))
-    orders = [ranking.order(target)[:count] if ranking else range(count) for target in targets]
-    wanted = {at for order in orders for at in order}
-    found = {at: _response(model, model.inputs[at], study.problem.inputs) for at in wanted}
-    return [[found[at] for at in order] for order in orders]
-
-
 def _shuffled(
     inputs: pd.DataFrame, group: np.ndarray, rows: np.ndarray, donors: np.ndarray
 ) -> pd.DataFrame:
@@ -97,21 +84,3 @@ def _shuffled(
             for at, (name, column) in enumerate(inputs.items())
         }
     )
-
-
-def _response(model: Model, column: Number | Category, training: pd.DataFrame) -> Response:
-    """One input is varied alone, with the others at their median or commonest level."""
-    known = training[column.name]
-    if isinstance(column, Category):
-        common = known.value_counts().reindex(column.levels).nlargest(MOST_LEVELS).index
-        values: list = [level for level in column.levels if level in common]
-        facts: dict = {"levels": len(column.levels)}
-    else:
-        distinct = np.unique(known.dropna())
-        few = 0 < len(distinct) <= MOST_LEVELS
-        values = list(distinct if few else np.linspace(column.low, column.high, CURVE_POINTS))
-        facts = {"deciles": known.quantile(np.linspace(0, 1, 11)).tolist()}
-    rows = pd.DataFrame({other.name: other.fill for other in model.inputs} | {column.name: values})
-    low, high = np.quantile(model.network_values(rows), [0.1, 0.9], axis=0)
-    curves = {"predicted": model.values(rows), "low": low, "high": high}
-    return Response(input=column.name, values=values, **curves, **facts)

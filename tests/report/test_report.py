@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
@@ -76,12 +77,14 @@ def page(fit, tmp_path_factory):
 
 def test_the_page_is_self_contained_and_embeds_the_saved_figures(page):
     names = ["surface", "convergence", "predicted", "residuals", "importance", "responses"]
+    names.append("interaction")
     assert page.figures == names
     assert set(page.files) == {path for path in page.folder.rglob("*") if path.is_file()}
     sources = [attrs["src"] for _, attrs in page.tags if "src" in attrs]
     for name, source in zip(names, sources, strict=True):
         image = (page.folder / "figures" / f"{name}.png").read_bytes()
         assert image.startswith(b"\x89PNG")
+        assert ElementTree.parse(page.folder / "figures" / f"{name}.svg").findall(".//{*}text")
         assert source == "data:image/png;base64," + base64.b64encode(image).decode()
     assert not [tag for tag, attrs in page.tags if tag in ("script", "link") or "href" in attrs]
     assert not [word for word in ("://", "url(", "@import") if word in page.text]
@@ -141,17 +144,16 @@ def test_responses_are_in_real_units(fit, page):
     x = curves["strong"].value.astype(float)
     training = fit.study.problem.inputs
     assert [x.min(), x.max()] == pytest.approx([training.strong.min(), training.strong.max()])
-    assert np.polyfit(x, curves["strong"].predicted, 1)[0] == pytest.approx(3, abs=0.1)
-    typical = training.median(numeric_only=True).to_dict()
-    expected = fit.model.predict(pd.DataFrame(typical | {"kind": ["a", "b", "c"]})).y_predicted
+    assert np.polyfit(x, curves["strong"].effect, 1)[0] == pytest.approx(3, abs=0.1)
     assert curves["kind"].value.tolist() == ["a", "b", "c"]
-    assert curves["kind"].predicted.tolist() == pytest.approx(expected.tolist())
+    assert curves["kind"].effect.tolist() == pytest.approx([-0.6, 1.4, -0.6], abs=0.15)
+    assert "which interact most" in page.text and len(page.numbers("interaction"))
 
 
 def test_without_test_rows_the_figures_are_out_of_fold(tmp_path):
     fit = run(table_of(), l1="3", l2="0", test_size=0, steps=30)
     page = Page(fit, tmp_path)
-    assert page.figures == ["predicted", "residuals", "importance", "responses"]
+    assert page.figures == ["predicted", "residuals", "importance", "responses", "interaction"]
     assert "400 out-of-fold rows" in page.text and "3:0 was given" in page.text
     assert "lower" not in page.numbers("predicted")
     rmse = np.sqrt(np.mean(page.numbers("residuals").residual ** 2))
@@ -161,7 +163,7 @@ def test_without_test_rows_the_figures_are_out_of_fold(tmp_path):
 
 def test_with_nothing_held_out_no_accuracy_is_drawn(tmp_path):
     page = Page(run(table_of(60), budget=2, test_size=0, validation="none"), tmp_path)
-    assert page.figures == ["surface", "convergence", "responses"]
+    assert page.figures == ["surface", "convergence", "responses", "interaction"]
     assert "validation RMSE" not in page.text and "conformal" not in page.text
 
 
@@ -183,13 +185,13 @@ def test_classes(tmp_path):
     labels = pd.cut(table.targets.y, [-9, -1, 2, 9], labels=["_low", "mid", "<i>"]).astype(str)
     fit = run(replace(table, targets=as_columns(labels.to_frame())), budget=1, steps=40)
     page = Page(fit, tmp_path)
-    assert page.figures == ["confusion", "calibration", "importance", "responses"]
+    assert page.figures[:4] == ["confusion", "calibration", "importance", "responses"]
     guesses = fit.model.predict(fit.test_inputs).y_predicted
     expected = confusion_matrix(labels[guesses.index], guesses, labels=fit.model.classes)
     assert page.numbers("confusion").rows.tolist() == expected.ravel().tolist()
     assert page.numbers("importance").input[0] == "strong"
-    chances = page.numbers("responses").groupby(["input", "value"]).predicted.sum()
-    assert np.allclose(chances, 1)
+    changes = page.numbers("responses").groupby(["input", "value"]).effect.sum()
+    assert np.allclose(changes, 0)
 
 
 def test_users_names_stay_text_with_several_targets(tmp_path):
@@ -205,6 +207,7 @@ def test_users_names_stay_text_with_several_targets(tmp_path):
     assert not {"script", "u"} & {tag for tag, _ in page.tags}
     rises = page.numbers("importance").set_index("input").groupby("target").rise
     assert rises.idxmax().to_dict() == {"<b>y</b>": names[2], "'=$_$": "'=1+1"}
+    assert names[1] in ElementTree.parse(tmp_path / "figures/importance.svg").getroot().itertext()
     for path in tmp_path.glob("figures/*.csv"):
         with path.open(encoding="utf-8-sig", newline="") as file:
             cells = [cell for row in csv.reader(file) for cell in row]
