@@ -32,11 +32,11 @@ class Extent(Record, frozen=True):
 
     def distance(self, encoded: Block) -> Block:
         """From the nearest component."""
-        offsets = (
-            step(component(encoded), f"offset from component {number}, direction", "offset")
-            for number, component in enumerate(self.components, 1)
-        )
-        return np.sqrt(reduce(np.minimum, (total(offset * offset) for offset in offsets)))
+        squares = []
+        for number, component in enumerate(self.components, 1):
+            offset = step(component(encoded), f"component {number}, offset", "offset")
+            squares.append(step(total(offset * offset), f"component {number}, squared", "square"))
+        return step(np.sqrt(reduce(np.minimum, squares)), "nearest component", "nearest")
 
     @classmethod
     def fit(cls, encoded: np.ndarray) -> Self:

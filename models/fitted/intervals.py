@@ -41,12 +41,12 @@ class ErrorScale(Record, frozen=True):
     filled_variances: list[float]  # added for each input that is filled
     growth: float  # times the log of a distance beyond 1
 
-    def __call__(self, rows: Evidence, name: str = "") -> Block:
+    def __call__(self, rows: Evidence, name: str) -> Block:
         """The sizes [side, row], which the model's margins multiply."""
         features = step(_features(rows, self.knots, self.usual_spread), f"{name}, clue", "clues")
         logs = np.minimum(np.maximum(self.log_size(features), self.limits[0]), self.limits[1])
         filled = affine(rows.is_filled, np.array([self.filled_variances]), np.zeros((1, 1)))
-        far = np.log(np.maximum(rows.distance, 1)) * self.growth
+        far = step(np.log(np.maximum(rows.distance, 1)) * self.growth, f"{name}, far out", "far")
         sizes = np.sqrt(np.exp(2 * logs) + filled + far * far)
         return step(sizes, f"{name}, size of an error", "sizes", ("below", "above"))
 
