@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +24,8 @@ from mlpfit.orchestration.options import Fitting, Grid, Running, Settings
 from mlpfit.orchestration.records.result import Answer
 from mlpfit.orchestration.session import carry_out, manifest_of, open_run, settings_of
 from mlpfit.orchestration.studies.study import Study
-from mlpfit.report import ensure_report
+from mlpfit.report import ensure_report, write_report
+from mlpfit.report.progress import progress_bar
 
 
 class _TopologySearch(BaseEstimator):
@@ -41,6 +43,8 @@ class _TopologySearch(BaseEstimator):
         Train on Ray with this many workers, or -1 for all. By default, in this process.
     out
         A run folder to write, as `mlpfit fit` does: with the report, tracked in MLflow.
+    verbose
+        Whether to show a progress bar. By default one shows in a terminal or a notebook.
     options
         Any other option of `mlpfit fit`, such as {"metric": "mae", "folds": 10, "lower": [0]}.
     """
@@ -56,6 +60,7 @@ class _TopologySearch(BaseEstimator):
         random_state: int | None = Running.seed,
         n_jobs: int | None = None,
         out: str | None = None,
+        verbose: bool | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
         self.searcher = searcher
@@ -66,12 +71,18 @@ class _TopologySearch(BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.out = out
+        self.verbose = verbose
         self.options = options
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def report(self, folder: str | Path) -> Path:
+        """Write the fit's report.html and its figures into the folder, and return the page."""
+        check_is_fitted(self, "result_")
+        return write_report(self.result_, Path(folder))[-1]
 
     def _fit(self, inputs: pd.DataFrame, targets: pd.DataFrame, groups: ArrayLike | None) -> Self:
         check_consistent_length(inputs, targets, groups)
@@ -88,7 +99,7 @@ class _TopologySearch(BaseEstimator):
         fit = answer.result.fit
         assert fit and answer.model
 
-        self.model_ = answer.model
+        self.model_, self.result_ = answer.model, answer.result
         self.best_params_ = dict(fit.best)
         self.test_scores_, self.test_interval_ = fit.test, fit.test_interval
         # As everywhere in scikit-learn, a higher score is a better one.
@@ -126,25 +137,31 @@ class _TopologySearch(BaseEstimator):
         return settings_of("fit", chosen)[0]
 
     def _run(self, study: Study) -> Answer:
-        if not study.settings.running.out:
-            is_tested = len(study.split.held) > 0
-            return carry_out(replace(study, quick_baselines=not is_tested))
-        with open_run(study.settings, manifest_of(study)) as folder:
-            answer = folder.answer() or carry_out(study, folder)
-            ensure_report(answer.result, folder.path)
+        with progress_bar(study, self.verbose) as watch:
+            if not study.settings.running.out:
+                is_tested = len(study.split.held) > 0
+                return carry_out(replace(study, quick_baselines=not is_tested), watch=watch)
+            with open_run(study.settings, manifest_of(study)) as folder:
+                answer = folder.answer() or carry_out(study, folder, watch)
+                ensure_report(answer.result, folder.path)
         return answer
 
     def _columns(self, X: Any, reset: bool) -> pd.DataFrame:
+        """X under the names that it had in `fit`, kept apart as SHAP erases scikit-learn's."""
         if isinstance(X, pd.DataFrame):
-            known = [] if reset else list(getattr(self, "feature_names_in_", []))
-            X = X[known] if known and set(X) >= set(known) else X  # matched by name
+            if not reset and set(X) >= set(self._names):
+                X = X[self._names]
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
-            array = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
-            X = pd.DataFrame(array.astype(float))
-        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
+            kind = object if not reset and self._has_text else np.float64
+            cells = validate_data(self, X, reset=reset, dtype=kind, ensure_all_finite=False)
+            X = pd.DataFrame(cells)
         require(X.size, "X is empty")
-        return X.set_axis(names, axis=1)
+        if reset:
+            unnamed = [f"x{at}" for at in range(X.shape[1])]
+            self._names: list[str] = list(getattr(self, "feature_names_in_", unnamed))
+            self._has_text: bool = not X.select_dtypes(exclude="number").empty
+        return X.set_axis(self._names, axis=1)
 
     def _matched(self, X: ArrayLike) -> pd.DataFrame:
         check_is_fitted(self, "model_")

@@ -70,6 +70,27 @@ def test_a_missing_label_is_named(lab, gap):
         TopologySearchClassifier().fit(lab[["age"]], pd.Series([*lab.curing[:199], gap]))
 
 
+@pytest.mark.filterwarnings("ignore:.*unlike the training rows")
+@pytest.mark.parametrize("inputs", [["water", "age"], ["water", "age", "curing"]])
+def test_shap_explains_predict(lab, inputs):
+    import shap
+
+    X = lab.dropna()[inputs]
+    search = TopologySearchRegressor(**TINY).fit(X, lab["strength"][X.index])
+    explainer = shap.KernelExplainer(search.predict, X[:10])
+    shares = explainer.shap_values(X[10:13], silent=True)
+    np.testing.assert_allclose(explainer.expected_value + shares.sum(1), search.predict(X[10:13]))
+
+
+def test_a_fitted_estimator_shows_its_progress_and_writes_its_report(lab, tmp_path, capsys):
+    X, y = lab.drop(columns="strength"), lab["strength"]
+    TopologySearchRegressor(**TINY).fit(X, y)
+    assert capsys.readouterr() == ("", "")
+    search = TopologySearchRegressor(**TINY, verbose=True).fit(X, y)
+    assert "1/1 best 3:0" in capsys.readouterr().err
+    assert "Scores for strength, on 200 rows" in search.report(tmp_path / "new").read_text()
+
+
 def test_intervals_cover_what_they_promise():
     rng = np.random.default_rng(0)
     X = rng.uniform(-2, 2, (4600, 2))

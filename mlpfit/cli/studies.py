@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlpfit.cli.progress import progress_bar, tracking_bar
-from mlpfit.cli.terminal import print_json, show_result
+from mlpfit.cli.terminal import print_json, say_what_was_read, show_result
 from mlpfit.errors import InputError
 from mlpfit.models.data.reader import read_table
 from mlpfit.models.fitted.model import load_model
@@ -26,6 +25,7 @@ from mlpfit.orchestration.studies.score_tables import read_scores
 from mlpfit.orchestration.studies.start import roles_for
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.report import ensure_report, write_report
+from mlpfit.report.progress import progress_bar, tracking_bar
 
 EXAMPLE = "example:"
 
@@ -47,6 +47,7 @@ def study(given: dict[str, Any]) -> None:
     source = data if data.startswith(EXAMPLE) else str(Path(data).resolve())
     with tracking_bar() as bar, open_run(settings, manifest_of(study, source), bar) as folder:
         if not (answer := folder.answer()):
+            say_what_was_read(study.table)
             with progress_bar(study) as watch:
                 answer = carry_out(study, folder, watch)
         _show(folder, answer.result, as_json)

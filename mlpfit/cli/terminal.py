@@ -31,6 +31,13 @@ def print_json(content: object) -> None:
     sys.stdout.flush()
 
 
+def say_what_was_read(table: Table) -> None:
+    size = f"{table.name}: {len(table.inputs):,} rows, {table.inputs.shape[1]} inputs."
+    say(" ".join([size, *table.notes]))
+    if table.left_out:
+        say(f"Left out: {'; '.join(f'{name} ({why})' for name, why in table.left_out.items())}.")
+
+
 def show_table(table: Table) -> None:
     roles = [("input", table.inputs), ("target", table.targets)]
     described = [

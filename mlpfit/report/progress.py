@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from mlpfit.cli.terminal import say
 from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.options import Fitting
 from mlpfit.orchestration.studies.study import Study
@@ -17,19 +16,18 @@ MANY_RUNS = 50
 
 
 @contextmanager
-def progress_bar(study: Study) -> Iterator[Watcher]:
-    table, task = study.table, study.settings.task
-    size = f"{table.name}: {len(table.inputs):,} rows, {table.inputs.shape[1]} inputs."
-    say(" ".join([size, *table.notes]))
-    if table.left_out:
-        say(f"Left out: {'; '.join(f'{name} ({why})' for name, why in table.left_out.items())}.")
-
+def progress_bar(study: Study, shown: bool | None = True) -> Iterator[Watcher]:
+    """A bar for the search. With `shown` None it only appears while someone watches."""
+    task, console = study.settings.task, Console(stderr=True)
+    is_watched = console.is_terminal or console.is_jupyter
     total = min(task.budget, study.space.size) if isinstance(task, Fitting) else study.space.size
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
     progress = Progress(
         *columns,
         TimeRemainingColumn(compact=True, elapsed_when_finished=True),
-        console=Console(stderr=True),
+        console=console,
+        disable=not (is_watched if shown is None else shown),
+        transient=shown is None,
         refresh_per_second=4,
         redirect_stdout=False,
     )
