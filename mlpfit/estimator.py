@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -84,17 +85,23 @@ class _TopologySearch(BaseEstimator):
         check_is_fitted(self, "result_")
         return write_report(self.result_, Path(folder))[-1]
 
-    def _fit(self, inputs: pd.DataFrame, targets: pd.DataFrame, groups: ArrayLike | None) -> Self:
+    def _fit(
+        self,
+        inputs: pd.DataFrame,
+        targets: pd.DataFrame,
+        groups: ArrayLike | None,
+        weights: np.ndarray | None,
+    ) -> Self:
         check_consistent_length(inputs, targets, groups)
         require(len(inputs) > 1, "A search needs more than 1 sample")
         labels = None if groups is None else group_labels(pd.DataFrame(groups))
-        table = table_from_frames(inputs, targets, groups=labels)
+        table = table_from_frames(inputs, targets, groups=labels, weights=weights)
         require(
             not np.isinf(table.inputs.select_dtypes("number")).any(axis=None), "X contains infinity"
         )
-        for note in table.notes:
-            warnings.warn(note, stacklevel=3)
         study = Study.of(table, self._settings())
+        for note in (*table.notes, *study.screening.choices()):
+            warnings.warn(note, stacklevel=3)
         answer = self._run(study)
         fit = answer.result.fit
         assert fit and answer.model
@@ -102,6 +109,9 @@ class _TopologySearch(BaseEstimator):
         self.model_, self.result_ = answer.model, answer.result
         self.best_params_ = dict(fit.best)
         self.test_scores_, self.test_interval_ = fit.test, fit.test_interval
+        self.other_scores_ = fit.other_scores
+        self.suspect_rows_ = fit.suspect_rows
+        self.notes_ = fit.notes
         # As everywhere in scikit-learn, a higher score is a better one.
         ceiling = study.problem.metric in HIGHER_IS_BETTER
         self.best_score_ = ceiling - fit.trial(fit.best).loss
@@ -185,14 +195,21 @@ class TopologySearchRegressor(RegressorMixin, _TopologySearch):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Rows with equal `groups` stay on one side of every split."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Rows with equal `groups` stay on one side of every split. Only weights' ratios matter."""
         require(y is not None, "fit requires y to be passed, but the target y is None")
         inputs = self._columns(X, reset=True)
         values = check_array(y, ensure_2d=False, dtype=float, input_name="y")
         self._target_shape = values.shape[1:]
         targets = pd.DataFrame(values)
-        return self._fit(inputs, targets.set_axis(_names(y, targets.shape[1]), axis=1), groups)
+        targets.columns = _names(y, targets.shape[1])
+        return self._fit(inputs, targets, groups, _weights(sample_weight, len(targets)))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         rows = self._matched(X)
@@ -208,10 +225,37 @@ class TopologySearchRegressor(RegressorMixin, _TopologySearch):
 
 
 class TopologySearchClassifier(ClassifierMixin, _TopologySearch):
-    __doc__ = f"Finds and trains a small network for classes.\n{_TopologySearch.__doc__}"
+    __doc__ = f"""Finds and trains a small network for classes.\n{_TopologySearch.__doc__}\
+class_weight
+        "balanced", or each class's weight, by which its rows' weights are multiplied.
+    """
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Rows with equal `groups` stay on one side of every split."""
+    def __init__(
+        self,
+        *,
+        searcher: str = Fitting.searcher,
+        budget: int = Fitting.budget,
+        l1: int | str | Sequence[int] | None = None,
+        l2: int | str | Sequence[int] | None = None,
+        single: bool = Fitting.single,
+        random_state: int | None = Running.seed,
+        n_jobs: int | None = None,
+        out: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+    ) -> None:
+        self.searcher, self.budget, self.l1, self.l2 = searcher, budget, l1, l2
+        self.single, self.random_state, self.n_jobs = single, random_state, n_jobs
+        self.out, self.options, self.class_weight = out, options, class_weight
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Rows with equal `groups` stay on one side of every split. Only weights' ratios matter."""
         require(y is not None, "fit requires y to be passed, but the target y is None")
         inputs, labels = self._columns(X, reset=True), column_or_1d(y, warn=True)
         gaps = np.flatnonzero(pd.isna(labels)).tolist()
@@ -220,7 +264,13 @@ class TopologySearchClassifier(ClassifierMixin, _TopologySearch):
         self.classes_, codes = np.unique(labels, return_inverse=True)
         require(len(self.classes_) > 1, "y has only one class")
         classes = pd.Categorical.from_codes(codes, self.classes_.astype(str))
-        self._fit(inputs, pd.DataFrame({_names(y, 1)[0]: classes}), groups)
+        weights = _weights(sample_weight, len(labels))
+        if self.class_weight is not None:
+            by_class = compute_sample_weight(self.class_weight, labels)
+            weights = _weights(by_class if weights is None else by_class * weights, len(labels))
+        weighed = weights is None or len(set(codes[weights > 0])) > 1
+        require(weighed, "Only one class has a weight above 0")
+        self._fit(inputs, pd.DataFrame({_names(y, 1)[0]: classes}), groups, weights)
         require(self.model_.classes == list(classes.categories), "y lacks a saved model's class")
         return self
 
@@ -231,6 +281,15 @@ class TopologySearchClassifier(ClassifierMixin, _TopologySearch):
     def predict(self, X: ArrayLike) -> np.ndarray:
         chances = self.predict_proba(X)
         return self.classes_[self.model_.decide(chances.T)[0].astype(int)]
+
+
+def _weights(given: ArrayLike | None, rows: int) -> np.ndarray | None:
+    if given is None:
+        return None
+    weights = check_array(given, ensure_2d=False, dtype=float, input_name="sample_weight")
+    require(weights.shape == (rows,), f"sample_weight needs one number for each of {rows} rows")
+    require(weights.min() >= 0 < weights.max(), "No weight may be negative, and not all zero")
+    return weights
 
 
 def _names(y: ArrayLike, count: int) -> list[str]:

@@ -28,6 +28,9 @@ class Splitting:
     validation_size: float = option(0.2, "the share validated by montecarlo and holdout")
     subsample: float = option(1.0, "search on this share of the training rows; refit on all")
     subsample_rows: int | None = option(None, "search on at most this many rows; refit on all")
+    as_is: bool = option(
+        False, "keep suspect rows, and choose no target scale, floor at 0 or split from the data"
+    )
 
     def __post_init__(self) -> None:
         require(0 <= (self.test_size or 0) < 1, "--test-size must be at least 0 and below 1")
@@ -59,7 +62,9 @@ class Training:
     snrf_stop: bool = option(False, "stop once the training residuals look like white noise")
     scaling: Scaling = option("auto", "auto standardises, after straightening skewed inputs")
     log_target: bool = option(False, "train on the logarithm of the targets")
-    lower: tuple[float, ...] = option((), "predictions stay above this; one, or one a target")
+    lower: tuple[float, ...] = option(
+        (), "predictions stay above this, or -inf; one, or one a target"
+    )
     upper: tuple[float, ...] = option((), "predictions stay below this; one, or one a target")
 
     def __post_init__(self) -> None:

@@ -166,7 +166,7 @@ class Settings:
         """The options that a run folder remembers: all but where and how long it runs."""
         groups = self.task, self.dialect, self.roles, self.grid, self.splitting, self.training
         options = {name: value for group in groups for name, value in asdict(group).items()}
-        return json.loads(json.dumps(options | {"seed": self.running.seed}))
+        return json.loads(json.dumps(options | {"seed": self.running.seed}), parse_constant=str)
 
 
 def _preset(given: Mapping[str, Any]) -> dict[str, Any]:

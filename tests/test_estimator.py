@@ -16,7 +16,12 @@ SMALL = {"l1": "2:4", "l2": 0, "budget": 3}
 TINY = {"l1": 3, "l2": 0, "options": {"steps": 12}}
 
 
-@parametrize_with_checks([TopologySearchRegressor(**TINY), TopologySearchClassifier(**TINY)])
+@parametrize_with_checks(
+    [TopologySearchRegressor(**TINY), TopologySearchClassifier(**TINY)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "copies change the folds; weights do not"
+    },
+)
 def test_scikit_learn_conformance(estimator, check):
     check(estimator)
 

@@ -93,7 +93,8 @@ def table_from_frames(inputs: pd.DataFrame, targets: pd.DataFrame, **per_row: An
     """
     inputs, notes = inputs.set_axis(distinct_names(map(str, inputs)), axis=1), list[str]()
     targets, codes = clean_numbers(targets, notes)
-    rows = np.flatnonzero(targets.notna().all(axis=1))
+    is_known, weights = targets.notna().all(axis=1).to_numpy(), per_row.get("weights")
+    rows = np.flatnonzero(is_known if weights is None else is_known & (weights > 0))
     inputs = inputs.iloc[rows].set_axis(pd.MultiIndex.from_product([["Row"], rows]))
     text = inputs.select_dtypes(exclude=["number", "bool", "category"]).apply(as_text)
     reasons = {n: reason_to_leave_out(c, Roles()) for n, c in text.items() if not is_numeric(c)}
@@ -104,8 +105,9 @@ def table_from_frames(inputs: pd.DataFrame, targets: pd.DataFrame, **per_row: An
     inputs, more_codes = clean_numbers(as_columns(inputs.drop(columns=[*left_out])), notes)
     per_row = {name: values[rows] for name, values in per_row.items() if values is not None}
     table = Table("table", inputs, targets.iloc[rows].reset_index(drop=True), lines=rows, **per_row)
-    na = tuple(sorted(codes | more_codes))
-    return replace(table, notes=tuple(notes), dates=dates, date_column=column, na=na)
+    na, dropped = tuple(sorted(codes | more_codes)), tuple(np.flatnonzero(~is_known).tolist())
+    table = replace(table, notes=tuple(notes), dates=dates, date_column=column)
+    return replace(table, na=na, sentinel_lines=dropped)
 
 
 def clean_numbers(columns: pd.DataFrame, notes: list[str]) -> tuple[pd.DataFrame, set[str]]:

@@ -2,6 +2,7 @@
 
 from base64 import b64decode, b64encode
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,8 +40,12 @@ class Units:
         if table.times is not None:
             return cls(table.times[rows], strata, groups, timed=True)
         labels = pd.factorize(row_hashes(table.inputs.iloc[rows]))[0]
+        if table.replicates is not None:  # each is a unit, and its setting is on both sides
+            strata = np.where(table.replicates[rows], labels + 1, 0)
+            labels = pd.factorize(np.where(strata, -1 - rows, labels))[0]
         if table.is_classification:
-            strata = truth_of(table.targets)[rows]
+            classes = truth_of(table.targets)[rows].astype(int)
+            strata = strata * (classes.max() + 1) + classes
         return cls(labels if groups is None else _merged(labels, groups), strata, None, timed=False)
 
     def places(self, rng: np.random.Generator | None, by_rows: bool = True) -> np.ndarray:
@@ -73,6 +78,14 @@ def row_hashes(inputs: pd.DataFrame) -> np.ndarray:
     columns = {name: c if c.dtype == "category" else c + 0.0 for name, c in inputs.items()}  # -0.0
     frame = pd.DataFrame(columns).sort_index(axis=1)
     return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+
+
+def replicates_in(table: Table, fewest: float) -> np.ndarray | None:
+    """The rows of settings that were measured at least so often. Mere copies are no replicates."""
+    settings = table.targets.groupby(row_hashes(table.inputs))
+    often = settings.transform("size").to_numpy() >= fewest
+    varies = (settings.transform("nunique") > 1).any(axis=1).to_numpy()
+    return often if often.any() and varies[often].mean() >= 0.2 else None
 
 
 def record_of(inputs: pd.DataFrame, earlier: str = "") -> str:
@@ -109,9 +122,10 @@ def set_test_aside(table: Table, splitting: Splitting, seed: int, rows_seen: str
         units, order = Units.of(table, rows), splitting.test_split
         require(not (units.timed and order == "first"), "With --time, the last rows are the test")
         places = units.places(np.random.default_rng([seed, TEST]) if order == "random" else None)
-        cut = units.cut(
-            1 - places if order == "first" else places, 1 - (splitting.test_size or TEST_SIZE)
-        )
+        share = splitting.test_size or TEST_SIZE
+        cut = units.cut(1 - places if order == "first" else places, 1 - share)
+        if order == "random" and not (units.timed or splitting.as_is):
+            cut = _representative(table.inputs, units, places, share) or cut
         [split] = _checked([cut], units)
     else:
         return Split(rows, rows[:0])
@@ -146,11 +160,31 @@ def make_folds(table: Table, train: np.ndarray, splitting: Splitting, seed: int)
             share = splitting.validation_size
             splits = [units.cut(units.places(rng), 1 - share) for _ in range(folds)]
         case "kfold":
+            if table.groups is None and not units.timed:  # a few settings, each copied
+                folds = np.clip(len(np.unique(units.labels)), 2, folds)
             # In time, the first half only trains: networks fitted to a sliver would mislead.
             edges = np.linspace(0.5 * units.timed, 1, folds + 1)
             places = units.places(rng, by_rows=False)
             splits = [units.cut(places, *edges[fold : fold + 2]) for fold in range(folds)]
     return [Split(sample[s.train], sample[s.held]) for s in _checked(splits, units)]
+
+
+def _representative(
+    inputs: pd.DataFrame, units: Units, places: np.ndarray, share: float
+) -> Split | None:
+    """A random test without a unit that would fill it alone, or that has a level to itself."""
+    count = share * len(places)
+    stays = np.bincount(units.labels)[units.labels] > max(count / 2, 1)
+    if stays.sum() >= len(places) - 1:
+        return None
+    free = np.sort(places[~stays])
+    start = free[-min(ceil(count), len(free) // 2)] if stays.any() else min(1 - share, free[-1])
+    held = ~stays & (places >= start)
+    for _, column in inputs.select_dtypes("category").items():
+        vanishes = held & ~column.isin(column[~held]).to_numpy()
+        held &= ~np.isin(units.labels, units.labels[vanishes])
+    enough = held.sum() >= count / 4
+    return Split(np.flatnonzero(~held), np.flatnonzero(held)) if enough else None
 
 
 def _checked(splits: list[Split], units: Units) -> list[Split]:

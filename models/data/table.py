@@ -23,6 +23,7 @@ class Table:
     weights: np.ndarray | None = None  # how much each row counts: finite and positive
     dates: np.ndarray | None = None  # like `times`, from a date column that the user did not name
     date_column: str | None = None
+    replicates: np.ndarray | None = None  # the rows that a split may part from their setting
     na: tuple[str, ...] = ()  # what was read as missing: --na, and sentinels such as -999
     sentinel_lines: tuple[int, ...] = ()  # the rows dropped for a target such as -999
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -74,6 +75,8 @@ class Problem:
     measure_signal: bool = False
     start: Model | None = None  # a saved model to train further, in its own coding
     weights: np.ndarray | None = None  # of the rows; only their ratios matter, and 0 leaves one out
+    logs: tuple[bool, ...] = ()  # for each target, if the data chose: train on its logarithm
+    floors: tuple[float | None, ...] = ()  # and predict nothing below this
 
     def __post_init__(self) -> None:
         training, offered = self.training, ", ".join(self.metrics)
@@ -96,11 +99,11 @@ class Problem:
                 require(
                     low > 0 or not training.log_target, f"{span}: --log-target needs it above 0"
                 )
-                require(lower is None or -np.inf < lower <= low, f"{span}, below --lower {lower}")
-                require(upper is None or np.inf > upper >= high, f"{span}, above --upper {upper}")
+                require(lower is None or lower <= low, f"{span}, below --lower {lower}")
+                require(upper is None or upper >= high, f"{span}, above --upper {upper}")
 
         links = {target.link for target in self.coding.numeric_targets}
-        require(len(links) < 2, "With --log-target, every --lower must be above 0, or none")
+        require(len(links) < 2, "Limit every target or none; with --log-target, 0 is no limit")
 
     @property
     def has_classes(self) -> bool:
@@ -149,7 +152,7 @@ class Problem:
         if self.start:
             known = [column.widened(self.inputs[column.name]) for column in self.start.inputs]
             return Coding(inputs=known, targets=self.start.targets)
-        scaling, log = self.training.scaling, self.training.log_target
+        scaling = self.training.scaling
         inputs = [
             Category.fit(column) if column.dtype == "category" else Number.fit(column, scaling)
             for _, column in self.inputs.iloc[rows].items()
@@ -157,8 +160,12 @@ class Problem:
         targets = [column for _, column in self.targets.iloc[rows].items()]
         if self.has_classes:
             return Coding(inputs=inputs, targets=[Category.fit(targets[0])])
-        limited = zip(targets, self._limits, strict=True)
-        fitted = [Target.fit(column, scaling != "none", log, *ends) for column, ends in limited]
+        logs = [self.training.log_target or log for log in self.logs or [False] * len(targets)]
+        each = zip_longest(targets, logs, self._limits, self.floors)
+        fitted = [
+            Target.fit(column, scaling != "none", log, low, high, floor)
+            for column, log, (low, high), floor in each
+        ]
         return Coding(inputs=inputs, targets=fitted)
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
@@ -201,5 +208,6 @@ class Problem:
         count, ends = self.targets.shape[1], []
         for given in (self.training.lower, self.training.upper):
             require(len(given) in (0, 1, count), "Give --lower and --upper once, or once a target")
-            ends.append(given if len(given) == count else (given or (None,)) * count)
+            finite = tuple(None if np.isinf(end) else end for end in given) or (None,)
+            ends.append(finite if len(finite) == count else finite * count)
         return list(zip(*ends, strict=True))

@@ -30,7 +30,7 @@ def manifest_of_version_2(fields: dict[str, Any], folder: Path) -> dict[str, Any
         budget = len(summary["trials"])
     else:
         budget = 200 if options["searcher"] == "autofit" else 40
-    return fields | {"options": options | {"budget": budget}}
+    return fields | {"options": options | {"budget": budget, "as_is": True}}
 
 
 def result_of_version_2(table: str, options: dict[str, Any], folder: Path) -> Result | None:

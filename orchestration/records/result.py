@@ -158,6 +158,8 @@ class Fit(Record, frozen=True):
     confusion: list[list[int]] | None = None
     by_class: ByClass | None = None
     threshold: float | None = None
+    suspect_rows: list[int] = Field([])  # left out, by their lines in the user's file
+    other_scores: dict[str, Scores] = Field({})  # with those rows, for a new family, and so on
     notes: list[str]
     trials: list[Tried]  # in search order
     evidence: FitEvidence

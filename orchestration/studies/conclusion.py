@@ -17,6 +17,7 @@ from mlpfit.orchestration.studies import evidence
 from mlpfit.orchestration.studies.committee import Committee
 from mlpfit.orchestration.studies.convergence import Run, Surface, course_of
 from mlpfit.orchestration.studies.effects import effects
+from mlpfit.orchestration.studies.prospects import Prospect, prospects, with_suspects
 from mlpfit.orchestration.studies.scoring import Scored, on_test_rows, out_of_fold
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.searchers.engine import Search
@@ -36,7 +37,7 @@ class Conclusion:
         held_out = shown.held_out(model) if shown else None
         intervals = scored.intervals() if scored else {}
         importance = evidence.importance(predictions) if predictions else None
-        course = None
+        others, course = [*with_suspects(scored, model), *prospects(study, best)], None
         if self.search:
             surface = Surface("", study.space, self.search.seen)
             course = course_of([Run.of(self.search, surface, Comparing.tolerance)])
@@ -57,7 +58,9 @@ class Conclusion:
             confusion=held_out.confusion if held_out and scored else None,
             by_class=scored.by_class() if scored and model.classes else None,
             threshold=model.threshold,
-            notes=list(self._notes()),
+            suspect_rows=study.screening.suspect_lines,
+            other_scores={use: scores for other in others for use, scores in other.scores.items()},
+            notes=list(self._notes(others)),
             trials=[Tried.of(trial) for trial in self.tried],
             evidence=FitEvidence(
                 inputs=list(study.table.inputs),
@@ -95,7 +98,7 @@ class Conclusion:
         models = {"committee": self.committee.model, "single network": self.committee.single}
         if len(self.committee.model.networks) == 1:
             del models["committee"]
-        settled = {"threshold": self._threshold()}
+        settled = {"threshold": self._threshold(), "na": list(self.study.table.na)}
         return {name: model.model_copy(update=settled) for name, model in models.items()}
 
     @property
@@ -165,7 +168,7 @@ class Conclusion:
             return float(np.average(truth_of(problem.targets), weights=problem.weights))
         return given
 
-    def _notes(self) -> Iterator[str]:
+    def _notes(self, others: list[Prospect]) -> Iterator[str]:
         study = self.study
         if self.unlearnt:
             guess = "the classes' shares" if self.model.classes else "the mean"
@@ -173,6 +176,9 @@ class Conclusion:
                 f"Nothing was learnt about {' or '.join(self.unlearnt)}: on rows that it has not "
                 f"seen, the model does no better than {guess}, within chance."
             )
+        yield from study.screening.choices()
+        yield from (other.note for other in others)
+        yield from study.screening.floor_notes()
         if len(self.unlearnt) < study.table.targets.shape[1]:
             yield from self._on_topologies()
         if self.scored:
@@ -186,7 +192,8 @@ class Conclusion:
                 f"{twins} of the test rows that you chose share their inputs or group with a "
                 "training row, which flatters the scores."
             )
-        if unused := len(study.table.inputs) - sum(map(len, study.split)):
+        parts = *study.split, *study.screening.suspects
+        if unused := len(study.table.inputs) - sum(map(len, parts)):
             yield f"{unused} rows were not used, as their groups go on into the test period."
         if failures := [trial for trial in self.tried if trial.outcome.failed]:
             first = f"{failures[0].candidate}, as {failures[0].error}"

@@ -87,6 +87,11 @@ def _data(study: Study) -> Iterator[str]:
         f"The table has {_counted(len(table.inputs), 'row')}. The task was to predict "
         f"{' and '.join(table.targets)} from {_counted(table.inputs.shape[1], 'input')}."
     )
+    if suspects := len(np.concatenate(study.screening.suspects)):
+        yield (
+            f"Of these, {suspects:,} were left out: by the leave-one-out residuals of a robust "
+            "Gaussian process on the training rows, their targets were likely mistyped."
+        )
     if study.is_scored_by_folds:
         yield "No rows were set aside, as cross-validation scored the model."
     elif not len(split.held):
@@ -102,6 +107,8 @@ def _data(study: Study) -> Iterator[str]:
     splits = "every split" if table.is_test is None else "every validation split"
     if table.times is not None:
         yield f"In {splits}, the rows held out were later than those trained on."
+    elif table.replicates is not None:
+        yield f"The replicates of each large setting were spread over both sides of {splits}."
     else:
         yield f"Rows with identical inputs stayed on one side of {splits}."
     if table.groups is not None:
@@ -114,7 +121,7 @@ def _validation(study: Study) -> Iterator[str]:
     problem, splitting = study.problem, study.settings.splitting
     share = f"{100 * splitting.validation_size:g}%"
     how = {
-        "kfold": f"in {splitting.folds}-fold cross-validation",
+        "kfold": f"in {len(problem.folds)}-fold cross-validation",
         "montecarlo": f"over {splitting.folds} Monte Carlo splits that each held out {share}",
         "holdout": f"on one hold-out of {share} of the training rows",
         "none": "on the rows that trained it, with no validation",
@@ -133,8 +140,11 @@ def _training(study: Study, tried: list[Trial]) -> Iterator[str]:
         limits = " and ".join(f"{side} {_listed(at)}" for side, at in ends.items() if at)
         outputs = f"bounded ({limits})"
     yield f"The networks are multilayer perceptrons with tanh units and {outputs} outputs."
-    if training.log_target:
-        yield "They were trained on the logarithm of the targets."
+    targets = problem.coding.numeric_targets
+    if logged := [target.name for target in targets if target.log]:
+        yield f"They were trained on the logarithm of {' and '.join(logged)}."
+    if floored := [target.name for target in targets if target.floor == 0]:
+        yield f"Negative predictions of {' and '.join(floored)} were set to 0."
     yield f"Numeric inputs were {SCALINGS[training.scaling]}."
     if not problem.inputs.select_dtypes("category").empty:
         yield "Categories were one-hot encoded."

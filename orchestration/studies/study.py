@@ -8,13 +8,14 @@ from typing import Any, Self
 import pandas as pd
 
 from mlpfit.models.data.limits import check_limit
-from mlpfit.models.data.splits import Split, make_folds, set_test_aside
+from mlpfit.models.data.splits import Split, make_folds
 from mlpfit.models.data.table import Table
 from mlpfit.models.fitted.model import Model, load_model, model_file
 from mlpfit.models.training.problem import Problem
 from mlpfit.options import require
 from mlpfit.orchestration.options import Settings
 from mlpfit.orchestration.records.result import Result
+from mlpfit.orchestration.studies.screening import Screening, screen
 from mlpfit.orchestration.studies.start import check_nothing_is_lost, settings_for, table_for
 from mlpfit.space import Topologies
 
@@ -25,6 +26,7 @@ class Study:
     settings: Settings
     split: Split  # the training rows and the test rows
     problem: Problem  # made of the training rows alone
+    screening: Screening
     start: Model | None = None  # a saved model whose topologies are fitted again
     quick_baselines: bool = False  # only those that cost next to nothing
 
@@ -37,7 +39,8 @@ class Study:
             if not settings.running.resume:  # a finished run is shown again in any case
                 check_nothing_is_lost(start, table, settings)
         seed, splitting = settings.running.seed, settings.splitting
-        split = set_test_aside(table, splitting, seed, start.rows_seen if start else "")
+        screening = screen(table, settings, start.rows_seen if start else "")
+        table, split = screening.table, screening.split
         inputs = table.inputs.iloc[split.train].reset_index(drop=True)
         for name in inputs.select_dtypes("category"):  # a level of test rows alone is unseen
             inputs[name] = inputs[name].cat.remove_unused_categories()
@@ -49,6 +52,8 @@ class Study:
             seed,
             measure_signal="snrf" in settings.task.strategies(),
             weights=None if table.weights is None else table.weights[split.train],
+            logs=screening.logs,
+            floors=screening.floors,
         )
         check_limit("encoded inputs", problem.coding.widths[0])
         two_classes = len(problem.coding.classes) == 2
@@ -56,7 +61,7 @@ class Study:
             two_classes or not getattr(settings.task, "threshold", None),
             "--threshold needs two classes",
         )
-        return cls(table, settings, split, problem, start)
+        return cls(table, settings, split, problem, screening, start)
 
     @cached_property
     def space(self) -> Topologies:

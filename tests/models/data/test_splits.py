@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlpfit.errors import InputError
-from mlpfit.models.data.splits import Split, make_folds, set_test_aside
+from mlpfit.models.data.splits import Split, make_folds, replicates_in, set_test_aside
 from mlpfit.models.options import Splitting
 
 
@@ -16,6 +18,7 @@ def numbered(rows=100, **roles):
 
 def all_splits(table, seed=0, **options):
     """The test split and then the folds, all in the table's row numbers."""
+    options = {"test_size": 0.1} | options
     test = set_test_aside(table, Splitting(**options), seed)
     folds = make_folds(table, test.train, Splitting(**options), seed)
     return [test, *(Split(test.train[fold.train], test.train[fold.held]) for fold in folds)]
@@ -77,10 +80,30 @@ def test_small_classes_are_tested_and_validated_like_the_others():
     assert np.mean(labels[test.held] == "common") == pytest.approx(0.3, abs=0.11)
 
 
+@given(st.integers(0, 999), st.sampled_from([40, 240, 280]))
+def test_a_large_bundle_never_becomes_the_test(seed, bundle):
+    table = table_of(pd.DataFrame({"x": np.arange(300).clip(bundle), "y": np.arange(300)}))
+    held = all_splits(table, seed)[0].held
+    assert held.min() > bundle
+    assert 9 <= len(held) <= 35
+
+
 @given(st.integers(0, 999))
-def test_a_large_bundle_never_becomes_the_test(seed):
-    table = table_of(pd.DataFrame({"x": np.arange(300).clip(240), "y": np.arange(300)}))
-    assert len(all_splits(table, seed)[0].held) <= 30
+def test_no_level_is_left_to_the_test_alone(seed):
+    level = np.array([f"L{row}" if row < 30 else "usual" for row in range(200)])
+    table = table_of(pd.DataFrame({"x": np.arange(200), "level": level, "y": np.arange(200)}))
+    test, *_ = all_splits(table, seed)
+    assert set(level[test.held]) == {"usual"}
+
+
+def test_replicates_are_on_both_sides_and_copies_are_none():
+    dose = np.repeat(np.arange(5), 20)
+    table = table_of(pd.DataFrame({"x": dose, "y": np.arange(100)}))
+    for _, held in all_splits(replace(table, replicates=replicates_in(table, 3))):
+        assert np.ptp(np.bincount(dose[held], minlength=5)) <= 1
+    copied = table_of(pd.DataFrame({"x": dose, "y": dose}))
+    assert replicates_in(copied, 3) is None
+    assert [len(set(dose[held])) for _, held in all_splits(copied)] == [1] * 5
 
 
 def test_the_user_s_own_test_rows_are_taken_as_they_are():

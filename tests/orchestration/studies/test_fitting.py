@@ -72,9 +72,8 @@ def test_a_fold_s_networks_know_nothing_of_its_validation_rows(lab):
     study = study_of(lab, test_size=0)
     spoilt = lab.copy()
     spoilt.loc[study.problem.folds[0].held, ["water", "age", "strength"]] += 1000
-    [clean], [dirty] = (
-        study_of(frame, test_size=0).problem.evaluator("cpu")([job(3)]) for frame in (lab, spoilt)
-    )
+    problems = [study_of(frame, test_size=0, as_is=True).problem for frame in (lab, spoilt)]
+    [clean], [dirty] = (problem.evaluator("cpu")([job(3)]) for problem in problems)
     np.testing.assert_array_equal(clean.arrays["weights"][0], dirty.arrays["weights"][0])
     assert not np.allclose(clean.arrays["weights"][1], dirty.arrays["weights"][1])
 

@@ -1,0 +1,114 @@
+"""What a study changes by itself for an untidy table: its split, its rows, its targets' scales."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from mlpfit.models.data.names import listing
+from mlpfit.models.data.splits import Split, replicates_in, set_test_aside
+from mlpfit.models.data.table import Table
+from mlpfit.models.diagnosis import Survey
+from mlpfit.models.metrics import truth_of
+from mlpfit.orchestration.options import Settings
+
+LARGE_SETTING = 1 / 30  # of the rows: held out whole, such settings would make a poor test
+MOST_NAMED = 20  # lines in a note
+
+
+@dataclass(frozen=True)
+class Screening:
+    table: Table  # with `times` if its dated rows drift, and `replicates` if it has few settings
+    split: Split  # without the suspects
+    suspects: Split = field(default_factory=lambda: Split(np.zeros(0, int), np.zeros(0, int)))
+    logs: tuple[bool, ...] = ()  # for each target: train on its logarithm
+    floors: tuple[float | None, ...] = ()  # for each target: predict nothing below this
+    drifts: bool = False
+
+    @property
+    def suspect_lines(self) -> list[int]:
+        """As the user's file numbers them, with those that the reader dropped for a -999."""
+        rows, lines = np.concatenate(self.suspects), self.table.lines
+        found = rows if lines is None else lines[rows]
+        return sorted([*found.tolist(), *self.table.sentinel_lines])
+
+    def floor_notes(self) -> Iterator[str]:
+        if names := listing(self.table.targets.columns[[low == 0 for low in self.floors]]):
+            yield f"As {names} is never negative, nor is a prediction (--lower=-inf undoes this)."
+
+    def choices(self) -> Iterator[str]:
+        """The notes on what the user may not expect."""
+        table, undo = self.table, "(--as-is undoes this)"
+        if lines := self.suspect_lines:
+            named = ", ".join(map(str, [*lines[:MOST_NAMED], "..."][: len(lines)]))
+            kept = f" {undo}" if len(lines) > len(table.sentinel_lines) else ""
+            yield f"The target looks mistyped or missing in line {named}: left out{kept}."
+        if self.drifts and table.times is not None:
+            yield (
+                f"Rows close in {table.date_column!r} resemble each other more than the inputs "
+                "explain, so a random split would flatter the model: it was validated and tested "
+                f"on later rows than it was trained on {undo}."
+            )
+        if names := listing(table.targets.columns[list(self.logs)]):
+            yield f"The errors of {names} grow with it, so it was fitted on a log scale {undo}."
+
+
+def screen(table: Table, settings: Settings, rows_seen: str = "") -> Screening:
+    """Split the table, and judge its training rows. Test rows are judged by what those show."""
+    splitting, seed = settings.splitting, settings.running.seed
+    if splitting.as_is:
+        return Screening(table, set_test_aside(table, splitting, seed, rows_seen))
+    table = replace(
+        table, replicates=replicates_in(table, max(3, LARGE_SETTING * len(table.inputs)))
+    )
+    split = set_test_aside(table, splitting, seed, rows_seen)
+    with threadpool_limits(1):
+        survey = Survey(*_arrays(table, split.train), seed=seed)
+        dates = None if table.dates is None else table.dates[split.train]
+        drifts = table.times is None and survey.drifts(dates)
+        if drifts and _may_follow_dates(table, settings):
+            table = replace(table, times=table.dates, replicates=None)
+            split = set_test_aside(table, splitting, seed, rows_seen)
+            survey = Survey(*_arrays(table, split.train), seed=seed) if len(split.held) else survey
+        if table.is_classification:
+            return Screening(table, split, drifts=drifts)
+        inputs, _, targets, weights = _arrays(table, split.held)
+        verdicts = survey.suspects, survey.judge(inputs, targets, weights)
+
+    suspects = Split(*(rows[wrong] for rows, wrong in zip(split, verdicts, strict=True)))
+    split = Split(*(rows[~wrong] for rows, wrong in zip(split, verdicts, strict=True)))
+    training, lowest = settings.training, table.targets.iloc[split.train].min()
+    # All the targets share one link, which limits on two scales could not.
+    may_log = not training.log_target and (len(lowest) == 1 or not training.lower + training.upper)
+    logs = tuple(may_log and log for log in survey.log)
+    unbounded = [not (log or training.log_target or training.lower) for log in logs]
+    floors = tuple(0.0 if floored else None for floored in (lowest.to_numpy() >= 0) & unbounded)
+    return Screening(table, split, suspects, logs, floors, drifts)
+
+
+def numbers_of(inputs: pd.DataFrame) -> np.ndarray:
+    """The cells as floats, with each level as its code."""
+    columns = [c.cat.codes if c.dtype == "category" else c for _, c in inputs.items()]
+    return np.column_stack(columns).astype(float)
+
+
+def _arrays(
+    table: Table, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """These rows as a `Survey` takes them. The commonest classes stand for all."""
+    targets = truth_of(table.targets)[rows]
+    if table.is_classification:
+        targets = targets[:, None] == np.argsort(-np.bincount(targets, minlength=2))[:-1][:2]
+    weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
+    categorical = (table.inputs.dtypes == "category").to_numpy()
+    return numbers_of(table.inputs.iloc[rows]), categorical, targets.astype(float), weights
+
+
+def _may_follow_dates(table: Table, settings: Settings) -> bool:
+    """Whether there are dates enough to split by, and the user has asked for no other split."""
+    splitting = settings.splitting
+    is_free = table.groups is None and table.is_test is None and splitting.test_split == "random"
+    is_free = is_free and splitting.validation != "montecarlo"
+    return is_free and table.dates is not None and len(np.unique(table.dates)) > 3 * splitting.folds
