@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+import mlpfit
 from mlpfit.cli.terminal import print_json, say, show_check, show_table
 from mlpfit.models.data.options import Dialect, Roles
 from mlpfit.models.data.reader import read_new_rows, read_table
 from mlpfit.models.data.values import matches
-from mlpfit.models.fitted.model import load_model
 from mlpfit.options import pick, require
 from mlpfit.storage import write
 
@@ -41,7 +41,7 @@ def inspect(given: dict[str, Any]) -> None:
 
 
 def predict(given: dict[str, Any]) -> None:
-    model, out = load_model(given["model"]), given.get("out")
+    model, out = mlpfit.load_model(given["model"]), given.get("out")
     if out:
         _check_destination(Path(out), b',"warning"\n')
         require(Path(out).suffix.lower() == ".csv", "--out must end in .csv")
@@ -68,7 +68,7 @@ def predict(given: dict[str, Any]) -> None:
 
 
 def check(given: dict[str, Any]) -> None:
-    model = load_model(given["model"])
+    model = mlpfit.load_model(given["model"])
     rows = read_new_rows(given["data"], pick(Dialect, given), model, with_targets=True)
     for note in rows.notes:
         say(note)
@@ -84,7 +84,7 @@ def export(given: dict[str, Any]) -> None:
 
     out = Path(given["out"])
     _check_destination(out, b"fitted by mlpfit")  # never found in a workbook, where people type
-    write(out, export(load_model(given["model"]), out))
+    write(out, export(mlpfit.load_model(given["model"]), out))
     say(f"Saved {out}.")
 
 

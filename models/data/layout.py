@@ -93,6 +93,7 @@ class _Top:
         # One word above the only column of numbers is a stray word, unless it looks like a unit.
         has_unit = matches(" " + text, rf" [(\[].*|{USUAL_UNIT}").reshape(top.shape).any(axis=1)
         self.is_units = self.is_label & (has_unit | (is_numeric.sum() > 1))
+        self.is_units |= np.isin(self.rows, ["", "-", "–"]).all(axis=1)
         self.first_numbers = int(np.argmax(self.is_wide & (self.numbers > 0) | (self.numbers > 1)))
 
     def header(

@@ -37,7 +37,7 @@ def choose_columns(
     cells: pd.DataFrame, given: Roles, notes: list[str]
 ) -> tuple[Roles, dict[str, str]]:
     """The roles with their targets and task settled, and the columns that are no inputs."""
-    roles = _resolve_names(given, list(cells))
+    roles, cells = _resolve_names(given, list(cells)), cells.reset_index(drop=True)
     reasons: Reasons = {}
     for name, column in cells.items():
         before = next(reversed(reasons.values()), START)

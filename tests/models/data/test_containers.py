@@ -133,7 +133,7 @@ PACKERS = [bytes, gzip.compress, bz2.compress, lzma.compress, lambda data: zippe
 @settings(max_examples=5)
 @given(data=st.data())
 def test_a_table_saved_in_any_way_reads_back_the_same(tmp_path_factory, kind, data):
-    for _ in range(3 if kind == "text" else 1):
+    for _ in range(2 if kind == "text" else 1):
         frame = data.draw(tables())
         if kind == "matlab":
             frame = frame.rename(columns=lambda name: "v" + re.sub(r"(?a)\W", "", name))

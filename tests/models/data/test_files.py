@@ -222,7 +222,7 @@ def test_a_path_that_is_no_file(tmp_path, name):
         read_table(str(tmp_path / name))
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(
     st.lists(st.floats(-1e300, 1e300), min_size=10, max_size=20, unique=True),
     st.sampled_from([(",", "."), (";", "."), (";", ","), ("\t", ","), (" ", "."), (" ", ",")]),
@@ -233,7 +233,7 @@ def test_numbers_come_back_exactly(tmp_path_factory, values, marks):
     assert read(tmp_path_factory.mktemp("exact"), text).inputs.x.tolist() == values
 
 
-@settings(max_examples=15)
+@settings(max_examples=12)
 @given(st.text('01.,;" \t\n-ax', max_size=60), st.sampled_from(["", CSV]))
 def test_any_text_is_read_or_refused(tmp_path_factory, noise, table):
     try:

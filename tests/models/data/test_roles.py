@@ -283,6 +283,7 @@ def test_new_rows_come_with_their_targets_and_lines(rows):
     "text",
     [
         "id,a,b\n,kN,mm\nS1,1,2\n",
+        "id,a,b\n,-,-\nS1,1,2\n",
         "id,a,b\n,-,[-]\nS1,1,2\n",
         "id,a,b\nS1,1,2\nTotal,1,2\n",
         "id,a,b\nS1,1,2\nMean,1,2\nSD,0,0\n",
