@@ -84,7 +84,7 @@ def cases(model, count=ROWS):
             odd = ["*", "1e-05", 0, 4, "4.0", 0.1, " a ", None]
         else:
             usual = rng.uniform(column.low, column.high, count - 6).tolist()
-            odd = [column.low - 40, column.high + 400, column.low, column.high, 0, None]
+            odd = [column.low - 40, column.high + 400, column.low, column.high, -999, None]
         rows[column.name] = [*usual, *odd]
         if len(model.inputs) > 1:
             rows[column.name] = list(rng.permutation(np.array(rows[column.name], object)))

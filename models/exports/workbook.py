@@ -104,13 +104,16 @@ def _hint(column: Number | Category) -> str:
 
 
 def _number_formats(model: Predictor) -> list[str]:
-    """For each answer: probabilities as percent, and values to 1/1000 of the target's scale."""
+    """For each answer: probabilities as percent, and values to the digits that mean something."""
     if model.classes:
         return ["General", *["0.0%"] * len(model.classes)]
     formats = []
-    for target in model.numeric_targets:
-        decimals = max(0, 3 - int(np.floor(np.log10(abs(target.scale) or 1))))
-        shown = "General" if target.log or decimals > 8 else f"{0:.{decimals}f}"
+    for at, target in enumerate(model.numeric_targets):
+        error = model.margins[COVERAGE][at] if COVERAGE in model.margins else 0
+        error *= np.exp(model.scales[at].limits[0]) if model.scales else 1
+        error *= float(target.decode(np.array(0.0))) if target.log else 1
+        decimals = max(0, 2 - int(np.floor(np.log10(error)))) if error > 1e-6 else None
+        shown = "General" if decimals is None else f"{0:.{decimals}f}"
         formats += [shown] * (3 if COVERAGE in model.margins else 1)
     return formats
 

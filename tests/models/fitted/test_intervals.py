@@ -1,10 +1,13 @@
 """Intervals and distances on made-up tables, around a model that is the true linear law."""
 
 import re
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import fit_of
 
 from mlpfit import load_model
 from mlpfit.errors import InputError
@@ -56,6 +59,19 @@ def test_intervals_hold_in_every_part_of_the_data(noise, log):
     assert covered(model, x, y, 50).mean() == pytest.approx(0.5, abs=0.04)
     for name in "ac":
         assert pd.Series(hits).groupby(pd.qcut(x[name], 5), observed=True).mean().min() > 0.83
+
+
+def test_the_coverage_study_on_a_real_fit():
+    study = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "intervals.py"))
+    train, test = (x.assign(y=y) for x, y in (draw(400, 0, "rising"), draw(3000, 1, "rising")))
+    model = fit_of(train, budget=3).model
+    rows = pd.DataFrame(study["row_figures"](model, test, np.random.default_rng(0)))
+    assert rows[["covered", "filled"]].mean().between(0.86, 0.95).all()
+    for by in ("spread", "predicted"):
+        assert rows.nlargest(600, by)["covered"].mean() > 0.82
+    errors = abs(test["y"] - rows["predicted"])
+    one_width = errors.quantile(0.9)  # the best that there is, as it has seen the test rows
+    assert rows["score"].mean() < 0.9 * (2 * one_width + 20 * (errors - one_width).clip(0)).mean()
 
 
 def test_the_ends_follow_a_skewed_error():
