@@ -9,6 +9,7 @@ __version__ = "0.3.0"
 _HOMES = {
     "TopologySearchClassifier": "mlpfit.estimator",
     "TopologySearchRegressor": "mlpfit.estimator",
+    "compare_searchers": "mlpfit.comparing",
     "load_model": "mlpfit.models.fitted.model",
     "snrf": "mlpfit.models.training.snrf",
 }

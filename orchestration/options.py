@@ -69,6 +69,7 @@ class Comparing:
     )
     seeds: int = option(30, "runs of each searcher")
     tolerance: float = option(0.01, "converged means within this share of the best loss")
+    goal: float | None = option(None, "converged means at this loss instead", metavar="LOSS")
     budget: int | None = option(None, "the most topologies in one run (default: the whole grid)")
     replay: bool = option(False, "DATA holds scores (columns l1, l2, loss); train nothing")
     table: str | None = option(None, "replay only the rows with this in their 'table' column")
@@ -76,6 +77,8 @@ class Comparing:
     def __post_init__(self) -> None:
         require(1 <= self.seeds <= 1000, "--seeds must be between 1 and 1000")
         require(0 <= self.tolerance < 1e6, "--tolerance must be a share of 0 or more")
+        require(self.goal is None or abs(self.goal) < 1e300, "--goal must be a finite number")
+        require(self.budget is None or self.budget >= 1, "--budget must be at least 1")
         require(self.replay or not self.table, "--table needs --replay")
 
     def strategies(self) -> dict[str, Strategy]:

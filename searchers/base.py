@@ -60,7 +60,7 @@ class StrategySearcher(Adapter[Candidate]):
         self._has_own_space = bool(space)
         self._domains = Domains(space or DEFAULT_GRID)
         # Given points wait here, as the space and the mode may yet come from the Tuner.
-        self._points = list(points_to_evaluate or ())
+        self.points = list(points_to_evaluate or ())
         self._evaluated: list[tuple[Config, float | None]] = []
         self._first: list[Candidate] = []  # the warm start
         self._known: dict[Candidate, Outcome] = {}
@@ -70,7 +70,7 @@ class StrategySearcher(Adapter[Candidate]):
         self._has_spare_workers = False
 
     def _configure(self, **settings: object) -> None:
-        self._strategy = configure(self.strategy, settings)
+        self.configured = configure(self.strategy, settings)
 
     def set_search_properties(
         self, metric: str | None, mode: str | None, config: dict, **spec: Any
@@ -99,7 +99,7 @@ class StrategySearcher(Adapter[Candidate]):
     def needed(self) -> Sequence[Candidate] | None:
         self._take_given_points()
         if not self._search:
-            strategy = warm_started(self._strategy, self._first)
+            strategy = warm_started(self.configured, self._first)
             self._search = Search(strategy, self._domains.space, self._seed)
         needed = self._search.advance(self._known)
         self._widest_batch = max(self._widest_batch, len(self._search.asked))
@@ -162,7 +162,7 @@ class StrategySearcher(Adapter[Candidate]):
         self._interrupted = {trial: [Candidate(cell)] for trial, cell in state["running"].items()}
         self.running, self._search = {}, None
         if self._first:
-            self._points, self._evaluated = [], []
+            self.points, self._evaluated = [], []
 
     def __getstate__(self) -> dict[str, Any]:
         # The Tuner pickles its searcher. A generator cannot be pickled, but it can be replayed.
@@ -172,13 +172,13 @@ class StrategySearcher(Adapter[Candidate]):
         """Begin the strategy again, from the given points and all that has been tried."""
         if not self.mode:
             raise InputError(f"Give {type(self).__name__} a metric and a mode, 'min' or 'max'.")
-        if not (self._points or self._evaluated):
+        if not (self.points or self._evaluated):
             return
         rng = Random(self._seed)
-        points = [self._domains.cell(point, rng) for point in self._points]
+        points = [self._domains.cell(point, rng) for point in self.points]
         unmeasured = {"signal": math.inf}  # SNRF grows past such a point
         for config, score in self._evaluated:
             self._known[self._domains.cell(config)] = Outcome.of(score, self.mode, unmeasured)
         cells = chain(self._first, self._known, *self.running.values(), points)
         self._first = list(dict.fromkeys(cells))
-        self._points, self._evaluated, self._search = [], [], None
+        self.points, self._evaluated, self._search = [], [], None

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import reduce
@@ -27,11 +28,11 @@ class Domains:
     """
 
     def __init__(self, param_space: Mapping[str, Any]) -> None:
-        self._template = dict(param_space)
+        self.param_space = dict(param_space)
         self._paths: dict[str, tuple] = {}
         self._lists: dict[str, Sequence[Any]] = {}
         axes = {}
-        _, sampled, gridded = parse_spec_vars(self._template)
+        _, sampled, gridded = parse_spec_vars(self.param_space)
         for path, domain in sampled + gridded:
             axis = "/".join(map(str, path))
             self._paths[axis], axes[axis] = path, self._axis(axis, domain)
@@ -39,9 +40,14 @@ class Domains:
             raise InputError("The space has nothing to search: give it a tune.choice or the like.")
         self.space = Space(axes)
 
+    def __str__(self) -> str:
+        """Equal for spaces whose cells mean the same, as far as that can be read."""
+        axes = (self._lists.get(axis, values) for axis, values in self.space.axes.items())
+        return re.sub(r" at 0x\w+", "", repr([self.config(next(iter(self.space))), *axes]))
+
     def config(self, cell: Candidate) -> dict[str, Any]:
         """The user's configuration that the cell stands for."""
-        config = copy.deepcopy(self._template)
+        config = copy.deepcopy(self.param_space)
         for axis, value in cell.items():
             actual = copy.deepcopy(self._lists[axis][value]) if axis in self._lists else value
             assign_value(config, self._paths[axis], actual)

@@ -40,7 +40,7 @@ class Search:
         budget: int | None = None,
         goal: float = -math.inf,
     ) -> None:
-        self.space = space
+        self.space, self.seed = space, seed
         self.rng = Random(seed)
         self.seen: dict[Candidate, Outcome] = {}  # in the order first asked for
         self.moves: list[int] = []  # for each of those, the batch that asked, from 1

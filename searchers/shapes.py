@@ -36,9 +36,9 @@ OPENING = (
 
 def describes(space: Space) -> bool:
     """Whether the space is a grid of two layers' widths, and small enough to list."""
-    if space.axes.keys() != {"l1", "l2"} or space.size > LARGEST_GRID:
+    if not {*space.free_axes} <= {"l1", "l2"} <= {*space.axes} or space.size > LARGEST_GRID:
         return False
-    plain = all(type(scale) is Axis for scale in space.scales.values())
+    plain = all(type(space.scales[axis]) is Axis for axis in ("l1", "l2"))
     # A user's l1 that starts at 0 may hold the places of other values, such as penalties.
     least = 0 if isinstance(space, Topologies) else 1
     return plain and min(space.axes["l1"]) >= least and min(space.axes["l2"]) >= 0
@@ -46,11 +46,9 @@ def describes(space: Space) -> bool:
 
 def opening(space: Space, rng: Random) -> list[Candidate]:
     """Four very different networks."""
-    l1, l2 = space.scales["l1"], space.scales["l2"]
-    return [
-        space.cell({"l1": l1.value_at(rng.uniform(*a)), "l2": l2.value_at(rng.uniform(*b))})
-        for a, b in OPENING
-    ]
+    l1, l2, first = space.scales["l1"], space.scales["l2"], next(iter(space))
+    shares = [[rng.uniform(*span) for span in spans] for spans in OPENING]
+    return [space.cell(first | {"l1": l1.value_at(a), "l2": l2.value_at(b)}) for a, b in shares]
 
 
 def promising(

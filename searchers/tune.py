@@ -55,7 +55,7 @@ class SurrogateSearcher(StrategySearcher):
         if self._has_spare_workers:
             pending = list(chain(*self.running.values(), *self._interrupted.values()))
             seed = Random(self._seed).getrandbits(32)  # as the strategy draws it
-            priors = self._strategy.keywords["smoothness"], self._strategy.keywords["noise"]
+            priors = self.configured.keywords["smoothness"], self.configured.keywords["noise"]
             yield from proposals(self._domains.space, self._known, pending, seed, *priors)
             yield from (cell for cell in pending if cell not in self._known)
 

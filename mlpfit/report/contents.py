@@ -31,8 +31,8 @@ def page_of(result: Result) -> Page:
     if comparison := result.comparison:
         kind = "Searchers compared"
         if race := comparison.evidence:
-            figures = searches.race(comparison, race), surfaces.paths_of_searchers(result, race)
-            sections["The searchers"] = [*figures]
+            paths = [surfaces.paths_of_searchers(result, race)] if result.axes else []
+            sections["The searchers"] = [searches.race(comparison, race, result.loss), *paths]
     if fit and len(fit.trials) > 1 and not fit.evidence.trained_further:
         surface: list[Part] = [surfaces.surface_of_fit(result, fit), *_ties(fit, result.loss)]
         if comparison:

@@ -34,39 +34,42 @@ def progress(fit: Fit, loss: str) -> Exhibit:
     return Exhibit("convergence", "Convergence", caption, figure, numbers)
 
 
-def race(comparison: Comparison, evidence: Race) -> Exhibit:
-    courses, tolerance = evidence.courses, 100 * comparison.tolerance
+def race(comparison: Comparison, evidence: Race, loss: str) -> Exhibit:
+    courses, tolerance, goal = evidence.courses, 100 * comparison.tolerance, comparison.goal
     length = max(course.excess.shape[1] for course in courses.values())
     trained, numbers = np.arange(1, length + 1), []
-    figure, (excess, share) = panels(2, 2, 2.6, top=0.35 + 0.17 * (len(courses) // 5))
+    figure, (best, share) = panels(2, 2, 2.6, top=0.35 + 0.17 * (len(courses) // 5))
     for name, course in courses.items():
-        rest = length - course.excess.shape[1]
-        low, median, high = 100 * np.pad(course.excess, [(0, 0), (0, rest)], "edge")
+        curves = 100 * course.excess if goal is None else course.best_so_far
+        low, median, high = np.pad(curves, [(0, 0), (0, length - curves.shape[1])], "edge")
         converged = 100 * (np.array(course.evaluations)[:, None] <= trained).mean(axis=0)
-        [line] = excess.step(trained, median, where="post", label=name)
-        excess.fill_between(
-            trained, low, high, step="post", color=line.get_color(), alpha=0.15, lw=0
-        )
+        [line] = best.step(trained, median, where="post", label=name)
+        best.fill_between(trained, low, high, step="post", color=line.get_color(), alpha=0.15, lw=0)
         share.step(trained, converged, where="post")
         columns = {"lower_quartile": low, "median": median, "upper_quartile": high}
-        percents = {f"excess_{kind}": curve for kind, curve in columns.items()}
-        numbers.append({"searcher": name, "trained": trained, **percents, "converged": converged})
-    excess.axhline(tolerance, color=INK, ls="--", lw=0.8, label="tolerance")
-    excess.set_yscale("symlog", linthresh=tolerance or 1, linscale=0.4)
-    excess.yaxis.set_major_formatter("{x:g}")
-    excess.set(ylabel="loss above the best, %", ylim=(-0.1 * (tolerance or 1), None))
+        named = {f"{'excess' if goal is None else 'best'}_{k}": v for k, v in columns.items()}
+        numbers.append({"searcher": name, "trained": trained, **named, "converged": converged})
+    if goal is None:
+        best.axhline(tolerance, color=INK, ls="--", lw=0.8, label="tolerance")
+        best.set_yscale("symlog", linthresh=tolerance or 1, linscale=0.4)
+        best.set(ylabel="loss above the best, %", ylim=(-0.1 * (tolerance or 1), None))
+    else:
+        best.axhline(goal, color=INK, ls="--", lw=0.8, label="goal")
+        wide = 0 < 30 * min(goal, best.dataLim.ymin) < best.dataLim.ymax
+        best.set(ylabel=f"best {loss}", yscale="log" if wide else "linear")
+    best.yaxis.set_major_formatter("{x:g}")
     share.set(ylabel="runs converged, %", ylim=(-2, 102))
-    for axes in (excess, share):
-        axes.set(xscale="log", xlabel=TRAINED, xlim=(1, max(length, 2)))
+    for axes in (best, share):
+        axes.set(xscale="log", xlabel=f"{evidence.unit} tried", xlim=(1, max(length, 2)))
         axes.minorticks_off()
         ticks = [n * 10**power for power in range(5) for n in (1, 3)]
         axes.set_xticks([tick for tick in ticks if tick <= length])
         axes.xaxis.set_major_formatter("{x:g}")
-    legend(figure, list(excess.lines))
+    legend(figure, list(best.lines))
     caption = (
-        "Left: how far the best loss so far lies above the best known, as the median over the runs "
-        "with a band between the quartiles. A run that has ended stays level. Right: the share of "
-        f"runs that have come within {tolerance:g}%."
+        f"Left: the best {loss} so far, as the median over the runs with a band between the "
+        "quartiles. A run that has ended stays level. Right: the share of runs in which it is "
+        f"{comparison.criterion}."
     )
     return Exhibit(
         "searchers", "Convergence", caption, figure, pd.concat(map(pd.DataFrame, numbers))

@@ -21,15 +21,14 @@ def number(value: float | None, digits: int = 4) -> str:
 def summarise(result: Result) -> Parts:
     if result.calibration:
         return _of_calibration(result.calibration)
-    parts = _of_comparison(result.comparison) if result.comparison else []
+    parts = _of_comparison(result.comparison, result.loss) if result.comparison else []
     return parts + (_of_fit(result.fit, result.loss) if result.fit else [])
 
 
 def verdict_of(calibration: Calibration) -> str:
     gain = calibration.chosen.signal_to_noise - calibration.default.signal_to_noise
-    real = calibration.more_than_chance
-    chance = "more than chance" if real else "which may be chance"
-    advice = "Use the chosen levels." if real and gain > 0 else "The defaults will do."
+    chance = "more than chance" if calibration.more_than_chance else "which may be chance"
+    advice = "Use the chosen levels." if calibration.improves else "The defaults will do."
     return (
         f"On {len(calibration.chosen.losses)} fresh seeds the chosen levels' S/N ratio is "
         f"{abs(gain):.3f} dB {'above' if gain >= 0 else 'below'} the defaults', {chance} "
@@ -90,14 +89,14 @@ def _span(ends: tuple[float, float]) -> str:
     return f"{number(low, digits)} to {number(high, digits)}"
 
 
-def _of_comparison(comparison: Comparison) -> Parts:
-    rows = []
+def _of_comparison(comparison: Comparison, loss: str) -> Parts:
+    rows, unit = [], comparison.evidence.unit if comparison.evidence else "topologies"
     for name, standing in comparison.searchers.items():
         low, high = (_count(end) for end in standing.interval)
         rows.append(
             {
                 "searcher": name,
-                "median topologies": _count(standing.median_evaluations),
+                f"median {unit}": _count(standing.median_evaluations),
                 "95% interval": f"{low} to {high}",
                 "success": f"{standing.success_rate:.0%}",
                 "moves": _count(standing.median_moves),
@@ -106,8 +105,8 @@ def _of_comparison(comparison: Comparison) -> Parts:
     count = len(comparison.evidence.tables) if comparison.evidence else 1
     tables = f" on each of {count} tables" if count > 1 else ""
     parts: Parts = [
-        f"Topologies trained until the loss was within {100 * comparison.tolerance:g}% of the "
-        f"best, over {comparison.seeds} seeds{tables}:",
+        f"{unit.capitalize()} tried until the {loss} was {comparison.criterion}, "
+        f"over {comparison.seeds} seeds{tables}:",
         pd.DataFrame(rows),
     ]
     if comparison.cut_short:

@@ -189,6 +189,7 @@ class Race(Record, frozen=True):
     tables: list[str]
     surface: list[Tried]  # of the first table
     courses: dict[str, Course]
+    unit: str = "topologies"  # what was tried
 
 
 class Comparison(Record, frozen=True):
@@ -196,9 +197,17 @@ class Comparison(Record, frozen=True):
     differences: list[Difference]
     cut_short: bool  # by the time limit, so that the standings would be unfair
     tolerance: float
+    goal: float | None = None  # the loss to reach, in place of the tolerance
     seeds: int
     topologies: int
     evidence: Race | None = None
+
+    @property
+    def criterion(self) -> str:
+        """What converged means, in words."""
+        if self.goal is None:
+            return f"within {100 * self.tolerance:g}% of the best"
+        return f"{self.goal:g} or less"
 
 
 class Row(Record, frozen=True):
@@ -217,6 +226,11 @@ class Calibration(Record, frozen=True):
     default: Row
     p: float
     more_than_chance: bool
+
+    @property
+    def improves(self) -> bool:
+        """Whether the chosen levels beat the defaults on the fresh seeds, by more than chance."""
+        return self.more_than_chance and self.chosen.signal_to_noise > self.default.signal_to_noise
 
 
 class Result(Record, frozen=True):

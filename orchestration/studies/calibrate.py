@@ -59,7 +59,7 @@ def calibrate(study: Study, trials: Trials) -> Answer:
     described = methods.of_calibration(study, task, list(trials.used.values()))
     settings = {
         "searcher": task.searcher,
-        "set": [f"{name}={level}" for name, level in levels.items()],
+        "set": [f"{name}={level}" for name, level in levels.items() if calibration.improves],
         "trainer": study.settings.training.trainer,
         **{name: text for name, text in asdict(study.settings.grid).items() if text},
     }

@@ -1,6 +1,7 @@
 """How many candidates a search needed to get close to the best one, and who needs fewer."""
 
 import math
+from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from mlpfit.orchestration.options import Comparing
 from mlpfit.orchestration.records.result import Course, Difference, Standing
 from mlpfit.searchers.engine import Search
 from mlpfit.space import Candidate, Outcome, Space
@@ -28,8 +30,9 @@ class Surface:
     def best(self) -> float:
         return min(outcome.loss for outcome in self.outcomes.values())
 
-    def goal(self, tolerance: float) -> float:
-        return self.best + tolerance * abs(self.best)
+    def goal(self, task: Comparing) -> float:
+        """The loss at which a run has converged."""
+        return self.best + task.tolerance * abs(self.best) if task.goal is None else task.goal
 
 
 @dataclass(frozen=True)
@@ -43,13 +46,13 @@ class Run:
     moves: float
 
     @classmethod
-    def of(cls, search: Search, surface: Surface, tolerance: float) -> Self:
+    def of(cls, search: Search, surface: Surface, goal: float) -> Self:
         losses = [outcome.loss for outcome in search.seen.values()] or [math.inf]
         best_so_far = np.minimum.accumulate(losses)
         excess = (best_so_far - surface.best) / (abs(surface.best) or 1)
-        if best_so_far[-1] > surface.goal(tolerance):
+        if best_so_far[-1] > goal:
             return cls(search, best_so_far, excess, math.inf, math.inf)
-        hit = int(np.argmax(best_so_far <= surface.goal(tolerance)))
+        hit = int(np.argmax(best_so_far <= goal))
         return cls(search, best_so_far, excess, hit + 1, search.moves[hit])
 
 
@@ -87,13 +90,21 @@ def standing_of(evaluations: Sequence[float], moves: Sequence[float]) -> Standin
     )
 
 
-def differences_between(courses: Mapping[str, Course]) -> list[Difference]:
-    """Mann-Whitney tests of every pair, with Holm's correction for their number."""
+def differences_between(runs: Mapping[str, Sequence[Run]]) -> list[Difference]:
+    """Mann-Whitney tests of every pair, with Holm's correction for their number.
+
+    Runs are ranked by their cost. Those that never converged come last, the nearest first.
+    """
     from scipy.stats import mannwhitneyu
 
+    def lateness(run: Run) -> tuple[float, float]:
+        return run.evaluations, run.excess[-1] if run.evaluations == math.inf else 0
+
+    order_of = sorted(lateness(run) for own in runs.values() for run in own)
+    ranks = {name: [bisect(order_of, lateness(run)) for run in own] for name, own in runs.items()}
     pairs = []
-    for first, second in combinations(courses, 2):
-        ours, theirs = courses[first].evaluations, courses[second].evaluations
+    for first, second in combinations(runs, 2):
+        ours, theirs = ranks[first], ranks[second]
         u, p = mannwhitneyu(ours, theirs)
         order = (first, second) if u <= len(ours) * len(theirs) / 2 else (second, first)
         pairs.append((float(np.nan_to_num(p, nan=1)), *order))

@@ -34,16 +34,20 @@ def of_fit(fit: Conclusion) -> Sections:
     return {"Methods": paragraphs, "The data": _table(fit.study.table)}
 
 
-def of_comparison(task: Comparing, space: Space) -> Sections:
+def of_comparison(task: Comparing, grid: Space | None) -> Sections:
+    """`grid` is the space, if it is one of topologies."""
+    one, many = ("topology", "topologies") if grid else ("configuration", "configurations")
     known = "in the stored table of scores" if task.replay else "that any run saw"
-    budget = f"at most {task.budget:,} topologies" if task.budget else "the whole grid if need be"
+    near = f"within {100 * task.tolerance:g}% of the best {known}"
+    budget = f"at most {task.budget:,} {many}" if task.budget else "the whole grid if need be"
     paragraphs = [
-        f"Each searcher ran with {_counted(task.seeds, 'seed')} over {_space(space)}, "
-        f"trying {budget}. A topology has one loss, which all runs share. A run has converged "
-        f"once its best loss is within {100 * task.tolerance:g}% of the best {known}. Its cost is "
-        "the number of distinct topologies that it trained until then, and its moves are the "
-        "batches in which it asked for them. A run that never gets there is a failure, and counts "
-        "as slower than any success.",
+        f"Each searcher ran with {_counted(task.seeds, 'seed')} over "
+        f"{_space(grid) if grid else 'the given space'}, trying {budget}. A {one} has one loss, "
+        "which all runs share. A run has converged once its best loss is "
+        f"{near if task.goal is None else f'{task.goal:g} or less'}. Its cost is the number of "
+        f"distinct {many} that it tried until then, and its moves are the batches in which it "
+        "asked for them. A run that never gets there is a failure, and counts as slower than any "
+        "success or any failure that came closer.",
         "The interval of a median comes from order statistics; with fewer than six runs it is "
         "their range, and covers less than 95%. Each pair of searchers is compared by a two-sided "
         "Mann-Whitney test of their costs, with Holm's correction for the number of pairs. A "

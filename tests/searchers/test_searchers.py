@@ -256,9 +256,10 @@ def test_the_kernel_climbs_the_likelihood_that_scikit_learn_computes(process):
     assert likelihood(kernel.fitted(x, y))[0] > before
 
 
-def test_the_surrogate_opens_with_unlike_networks():
-    largest, shallow, middling, small = Search(configure("surrogate", {}), GRID).asked
-    assert min(largest.values()) > 17
+@pytest.mark.parametrize("space", [GRID, Topologies(decay=(20,))], ids=["grid", "fixed decay"])
+def test_the_surrogate_opens_with_unlike_networks(space):
+    largest, shallow, middling, small = Search(configure("surrogate", {}), space).asked
+    assert min(largest["l1"], largest["l2"]) > 17
     assert shallow["l2"] == small["l2"] == 0 < middling["l2"]
     assert small["l1"] < middling["l1"] < shallow["l1"]
 

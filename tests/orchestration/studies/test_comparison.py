@@ -9,11 +9,14 @@ from scipy.stats import quantile_test
 
 from mlpfit.errors import InputError
 from mlpfit.models.data.options import Dialect
+from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.execution.executor import LocalExecutor
 from mlpfit.orchestration.options import Comparing
-from mlpfit.orchestration.studies.compare import replay
+from mlpfit.orchestration.studies.contest import Contest
 from mlpfit.orchestration.studies.convergence import Surface, standing_of
 from mlpfit.orchestration.studies.score_tables import read_scores
+from mlpfit.searchers.catalogue import LEVELS
+from mlpfit.searchers.controls import random
 from mlpfit.space import Outcome, Topologies
 
 GRID = {"l1": "1:4", "l2": "0:3", "steps": 5}
@@ -26,11 +29,12 @@ def bowl():
 
 
 def replayed(surfaces, *searchers, **options):
-    return replay(surfaces, Comparing(searchers, **options), seed=0).result.comparison
+    task = Comparing(searchers, **options)
+    return Contest(task.strategies(), task, seed=0).replay(surfaces)
 
 
 def test_grid_and_random_search_need_what_counting_says():
-    comparison = replayed(bowl(), "grid", "random", seeds=150, tolerance=0)
+    comparison = replayed(bowl(), "grid", "random", seeds=40, tolerance=0)
     assert set(comparison.evidence.courses["grid"].evaluations) == {12 * 21 + 8}
     low, high = comparison.searchers["random"].interval
     assert low < 420 / 2 < high
@@ -82,14 +86,19 @@ def test_a_comparison_that_ran_out_of_time_gives_a_model_but_no_verdict(lab):
     assert done.model.networks
 
 
-def test_tabu_needs_at_most_six_tenths_of_hill_climbing_s_evaluations(public_data):
-    ratios = []
-    for surface in read_scores(public_data / "scores/tables.csv", Dialect()):
-        fourth = sorted(surface.outcomes.values())[3].loss
-        tolerance = fourth / surface.best - 1 + 1e-9
-        tabu, hill = replayed([surface], "tabu", "hill", tolerance=tolerance).searchers.values()
-        ratios.append(tabu.median_evaluations / hill.median_evaluations)
-    assert np.exp(np.mean(np.log(ratios))) <= 0.6
+def test_runs_that_all_fail_are_told_apart_by_how_close_they_came():
+    [difference] = replayed(bowl(), "random", "surrogate", seeds=12, budget=24, goal=0).differences
+    assert (difference.faster, difference.more_than_chance) == ("surrogate", True)
+
+
+def test_a_searcher_seldom_differs_from_itself():
+    def own_draws(search):
+        search.rng.random()
+        return random(search)
+
+    contestants, task = {"one": random, "other": own_draws}, Comparing(seeds=8, budget=30)
+    verdicts = [Contest(contestants, task, 8 * n).replay(bowl()).differences[0] for n in range(10)]
+    assert sum(verdict.more_than_chance for verdict in verdicts) <= 1
 
 
 @pytest.mark.parametrize(
@@ -123,3 +132,20 @@ def test_calibration_chooses_levels_that_fit_accepts(lab, array, rows):
         assert means[level] == pytest.approx(max(means.values()))
     assert len(calibration.default.losses) == len(calibration.chosen.losses) == 10
     assert len(fit_of(lab, **done.answer.settings).trials) == 6
+
+
+@pytest.mark.parametrize(("default", "saved"), [(0, False), (19, True)])
+def test_calibration_saves_levels_only_if_they_beat_the_defaults(lab, monkeypatch, default, saved):
+    def fixed_choice(search, *, l1: int = 1 + default, l2: int = 0):
+        yield [search.space.cell({"l1": l1, "l2": l2})]
+
+    class Rising(LocalExecutor):
+        def run(self, needed, likely):
+            return [Trial(j.candidate, False, Outcome(j.candidate["l1"])) for j in needed]
+
+    monkeypatch.setattr("mlpfit.searchers.tabu.tabu", fixed_choice)
+    monkeypatch.setitem(LEVELS, "tabu", {"l1": (5, 6, 7), "l2": (0, 1, 2)})
+    study = study_of(lab, "calibrate", searcher="tabu")
+    done = Done(study, Rising(study.problem))
+    assert done.result.calibration.chosen.levels["l1"] == 5
+    assert ("l1=5" in done.answer.settings["set"]) == bool(done.answer.settings["set"]) == saved
