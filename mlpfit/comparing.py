@@ -114,7 +114,7 @@ def compare_searchers(
     with open_run(settings, manifest) if out else nullcontext() as folder:
         if callable(objective) and domains:
             with caller_for(objective, settings.running) as call:
-                journal = folder and folder.path / "evaluations.jsonl"
+                journal = folder.path / "evaluations.jsonl" if folder else None
                 cache = Evaluations(call, domains.config, metric, mode, journal)
                 comparison = contest.run(name, domains.space, cache.explore)
             answer = contest.answer(comparison, domains.space, loss)

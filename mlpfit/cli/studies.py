@@ -20,7 +20,7 @@ from mlpfit.orchestration.session import (
     open_run,
     settings_of,
 )
-from mlpfit.orchestration.studies.contest import Contest
+from mlpfit.orchestration.studies.compare import replay
 from mlpfit.orchestration.studies.score_tables import read_scores
 from mlpfit.orchestration.studies.start import roles_for
 from mlpfit.orchestration.studies.study import Study
@@ -65,8 +65,7 @@ def report(given: dict[str, Any]) -> None:
 
 def _replay(scores: Path, settings: Settings, task: Comparing, as_json: bool) -> None:
     surfaces = read_scores(str(scores), settings.dialect, task.table)
-    contest = Contest(task.strategies(), task, settings.running.seed)
-    answer = contest.answer(contest.replay(surfaces), surfaces[0].space)
+    answer = replay(surfaces, task, settings.running.seed)
     with open_run(settings, manifest_of_replay(settings, scores)) as folder:
         folder.save(answer)
         _show(folder, answer.result, as_json)

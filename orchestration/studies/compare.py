@@ -1,11 +1,14 @@
 """Searchers side by side: how many topologies each needs to get close to the best one."""
 
+from collections.abc import Sequence
+
 from mlpfit.orchestration.options import Comparing
 from mlpfit.orchestration.records.result import Answer
 from mlpfit.orchestration.studies import methods
 from mlpfit.orchestration.studies.committee import likely_finals, members_among, train_committee
 from mlpfit.orchestration.studies.conclusion import Conclusion
 from mlpfit.orchestration.studies.contest import Contest
+from mlpfit.orchestration.studies.convergence import Surface
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.orchestration.studies.trials import Trials
 from mlpfit.searchers.engine import Search
@@ -32,6 +35,12 @@ def compare(study: Study, trials: Trials) -> Answer:
         cut_short=comparison.cut_short,
     )
     return conclusion.answer(result)
+
+
+def replay(surfaces: Sequence[Surface], task: Comparing, seed: int) -> Answer:
+    """Compare on stored tables of scores, with no training."""
+    contest = Contest(task.strategies(), task, seed)
+    return contest.answer(contest.replay(surfaces), surfaces[0].space)
 
 
 def _by_values(cell: Candidate) -> list[float]:
