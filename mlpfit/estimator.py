@@ -241,12 +241,14 @@ class_weight
         random_state: int | None = Running.seed,
         n_jobs: int | None = None,
         out: str | None = None,
+        verbose: bool | None = None,
         options: Mapping[str, Any] | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
     ) -> None:
         self.searcher, self.budget, self.l1, self.l2 = searcher, budget, l1, l2
         self.single, self.random_state, self.n_jobs = single, random_state, n_jobs
-        self.out, self.options, self.class_weight = out, options, class_weight
+        self.out, self.verbose, self.options = out, verbose, options
+        self.class_weight = class_weight
 
     def fit(
         self,
