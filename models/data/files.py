@@ -105,7 +105,10 @@ def _decode(data: bytes, name: str, encoding: str | None, notes: list[str]) -> s
             return data.decode(encoding).removeprefix("\ufeff")
         except (LookupError, UnicodeError) as error:
             raise InputError(f"--encoding {encoding} does not fit {name}: {error}.") from error
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # The first of these that fits. The library's test for garble would fail headers like µm, °C.
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=9.0
+    ).best()
     if match is None:
         raise InputError(f"{name} is not text, Excel or Parquet. If it is text, give --encoding.")
     if match.encoding == "cp1252":

@@ -112,10 +112,11 @@ def test_rows_are_not_taken_for_repeats_of_a_header_of_numbers(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-@pytest.mark.parametrize("name", ["Temp (°C)", "Dicke (µm)", "g/cm³", "price (£)", "±σ", "α − β"])
+@pytest.mark.parametrize("name", ["Temp (°C)", "Dicke (µm)", "g/cm³", "price (£)", "Δt £", "ÄÖÜ ‰"])
 def test_names_keep_their_letters(tmp_path, name, encoding):
     name = name.encode(encoding, "replace").decode(encoding)
     text = FRAME.drop(columns="site").to_csv(index=False).replace("load", name)
+    text = re.sub(r"(?m)(\d)$", r"\1 µm" if "µ" in name else r"\1", text)
     assert list(read(tmp_path, text.encode(encoding)).inputs) == [name, "ratio"]
 
 
