@@ -74,7 +74,10 @@ def build_parser() -> Parser:
     export = command("export", "tables:export", "write a model for use without mlpfit", {})
     export.add_argument("model", metavar="MODEL", help=MODEL)
     export.add_argument(
-        "--out", required=True, metavar="FILE.{xlsx,py,m,onnx}", help="its suffix picks the format"
+        "--out",
+        required=True,
+        metavar="FILE",
+        help="its suffix picks the format: .xlsx, .py, .m, .onnx or .html",
     )
 
     ui = command("ui", "ui:ui", "serve the MLflow UI on this folder's runs", {})

@@ -3,14 +3,14 @@
 from importlib import import_module
 from pathlib import Path
 
-from mlpfit.models.fitted.prediction import Predictor
+from mlpfit.models.fitted.model import Model
 from mlpfit.options import require
 
 # Each module has `write(model, name)`, and is loaded with its libraries only when it is used.
-FORMATS = {".xlsx": "workbook", ".py": "python", ".m": "matlab", ".onnx": "graph"}
+FORMATS = {".xlsx": "workbook", ".py": "python", ".m": "matlab", ".onnx": "graph", ".html": "page"}
 
 
-def export(model: Predictor, path: Path) -> bytes:
+def export(model: Model, path: Path) -> bytes:
     """The content for this file, in the format that its suffix names."""
     suffix = path.suffix.lower()
     require(suffix in FORMATS, f"Cannot export to {path.name!r}: end it in {', '.join(FORMATS)}")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mlpfit.models.data.values import NUMERIC_LEVEL
-from mlpfit.models.fitted.codings import Category
+from mlpfit.models.fitted.codings import Category, Number
 from mlpfit.models.fitted.prediction import Predictor
 from mlpfit.models.fitted.steps import Expression, Step, step, where
 from mlpfit.models.options import COVERAGE
@@ -81,3 +81,11 @@ def summary(model: Predictor) -> str:
     without = f", without the {trim} lowest and {trim} highest" if trim else ""
     mean = "weighted mean" if model.shares[1:] else "mean"
     return f"The {mean} of {count} tanh networks fitted by mlpfit{without}."
+
+
+def rounded(column: Number | Category, value: Any) -> Any:
+    """A level as it is, or a number within the input's range, with no more digits than matter."""
+    if isinstance(column, Category) or column.low == column.high:
+        return value
+    decimals = 0 if column.whole else 3 - int(np.floor(np.log10(column.high - column.low)))
+    return min(max(round(float(value), decimals), column.low), column.high)

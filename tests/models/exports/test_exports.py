@@ -1,6 +1,9 @@
 """Each export is run by the real program, and must answer as `Model.predict` does."""
 
+import html
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,10 +20,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl.formula.translate import Translator
 from python_calamine import CalamineWorkbook
+from scipy.stats import zscore
 
 from mlpfit.errors import InputError
 from mlpfit.models.exports import export, formulas, workbook
 from mlpfit.models.exports.workbook import FIRST_ROW
+from mlpfit.models.fitted.codings import Number
+from mlpfit.models.fitted.distance import Extent
 
 AWKWARD = ["=1+1", "<b>", 'it\'s "so"', "C:\\new\\", "größe 温度 🙂", '"""', "%s # {0} {{x}}", "v1"]
 BROKEN = ["two\nlines", "tab\tbell\a", "_x0041_", "#REF!"]  # can be names, but never levels
@@ -68,6 +74,7 @@ def program(name):
 def run(*command, folder):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def save(name, suffix, folder):
@@ -76,7 +83,7 @@ def save(name, suffix, folder):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("backend", ["python", "onnxruntime", "matlab", "spreadsheet"])
+@pytest.mark.parametrize("backend", ["python", "onnxruntime", "matlab", "spreadsheet", "browser"])
 def test_every_export_answers_as_the_model_does(backend, name, request):
     assert_matches(request.getfixturevalue(backend)[name], MODELS[name])
 
@@ -264,6 +271,73 @@ def test_matlab_takes_a_matrix_and_names_what_is_wrong(octave):
 def test_matlab_refuses_a_name_that_cannot_work(name):
     with pytest.raises(InputError, match=name):
         export(MODELS["network"], Path(f"{name}.m"))
+
+
+# The web page
+
+SCRIPT = "</script><img src=x onerror=alert(1)><!--"
+LINE = np.linspace(0, 1, 200)
+APART = pd.DataFrame({SCRIPT: LINE.round(), "__proto__": LINE.round() + LINE / 9})  # two clusters
+PAGES = MODELS | {
+    "apart": build(
+        [Number.fit(cells, "auto") for _, cells in APART.items()], [target(SCRIPT)], [(2,)]
+    ).model_copy(update={"extent": Extent.fit(zscore(APART.to_numpy()))})
+}
+VISIT = Path(__file__).with_name("visit.js").read_text()
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    """What each page shows as its controls are changed, from one start of the browser."""
+    executable, folder = program("chromium"), tmp_path_factory.mktemp("chromium")
+    cells = [m._read(m.match(cases(m)))[:, 0].tolist() for m in PAGES.values()]
+    pages = [html.escape(export(model, Path("a.html")).decode()) for model in PAGES.values()]
+    frames = "".join(f'<iframe srcdoc="{page}"></iframe>' for page in pages)
+    script = f"<script>const CELLS = {json.dumps(cells)};{VISIT}</script>"
+    (path := folder / "all.html").write_text(f"<meta charset=utf-8>{script}{frames}", "utf-8")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom user-data-dir=profile"
+    flags += " no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
+    shown = run(executable, *(f"--{flag}" for flag in flags.split()), path.as_uri(), folder=folder)
+    visits = json.loads(html.unescape(re.search("<body>(.*)</body>", shown)[1]))
+    return dict(zip(PAGES, visits, strict=True))
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    return {name: visit["answers"] for name, visit in chromium.items()}
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_page_shows_the_prediction_for_its_controls(name, chromium):
+    model, visit = PAGES[name], chromium[name]
+    assert visit["labels"] == list(model.kinds) and not visit["images"]
+    rows = pd.DataFrame([look["settings"] for look in visit["looks"]], columns=list(model.kinds))
+    assert len(rows.drop_duplicates()) == 4
+    for look, (_, expected) in zip(visit["looks"], model.predict(rows).iterrows(), strict=True):
+        assert look["outputs"][-1] == expected["warning"].removeprefix("input ")
+        if model.classes:
+            assert look["outputs"][0] == expected.iloc[0]
+            assert look["answers"] == [f"{chance:.1%}" for chance in expected.iloc[1:-1]]
+            continue
+        ends = [interval.split(" to ") for interval in look["intervals"]] or [[]]
+        shown = [float(n) for a, b in zip(look["answers"], ends, strict=True) for n in (a, *b)]
+        assert shown == pytest.approx(expected.iloc[:-1].tolist(), rel=0.005)
+
+
+def test_the_pages_curve_is_the_models(chromium):
+    model, look = MODELS["network"], chromium["network"]["looks"][0]
+    x, y = np.array(look["lines"][1].split(","), float).reshape(-1, 2).T
+    up, rows = model.inputs[1], dict(zip(model.kinds, look["settings"], strict=True))
+    expected = model.predict(pd.DataFrame(rows | {"up": up.low + x / 100 * (up.high - up.low)}))
+    assert np.corrcoef(y, expected["y_predicted"])[0, 1] == pytest.approx(-1, abs=1e-9)
+
+
+def test_the_page_opens_within_the_data_and_marks_the_way_out(chromium):
+    model, (first, *_, far, _) = PAGES["apart"], chromium["apart"]["looks"]
+    assert model.distance(APART.median().to_frame().T) > 1.5
+    assert first["outputs"] == [""] and 0 < first["shaded"] < far["shaded"]
+    assert "as far out" in far["outputs"][0]
 
 
 # The workbook

@@ -1,0 +1,23 @@
+// Changes the controls of the page in each frame, and writes down what it then shows.
+function visit(page, cells) {
+  const all = selector => [...page.document.querySelectorAll(selector)];
+  const texts = selector => all(selector).map(element => element.textContent);
+  const look = () => ({
+    settings: all("[name=value]").map(control => control.selectedOptions?.[0]?.text ?? control.value),
+    answers: texts(".answer b"), intervals: texts(".answer small span"), outputs: texts("output"),
+    lines: all("polyline").map(line => line.getAttribute("points")), shaded: all(".far").length,
+  });
+  const change = (control, value) => {
+    control.value = value;
+    control.dispatchEvent(new Event("input", {bubbles: true}));
+    return look();
+  };
+  const [slider] = all("[type=range]"), [box] = all("[type=number]");
+  const looks = [look(), change(slider, slider.min), change(box, -1e3), change(box, "")];
+  const {columns, warningOf} = page.predict(cells);
+  const answers = Object.entries(columns).map(([name, values]) => [name, [...values]]);
+  answers.push(["warning", cells[0].map((_, row) => warningOf(row) && `input ${warningOf(row)}`)]);
+  const labels = texts(".input label > span");
+  return {looks, labels, answers: Object.fromEntries(answers), images: all("img").length};
+}
+onload = () => document.body.textContent = JSON.stringify(CELLS.map((c, at) => visit(frames[at], c)));
