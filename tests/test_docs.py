@@ -44,7 +44,7 @@ def reader(lab, tmp_path, monkeypatch):
     monkeypatch.setattr(
         session, "executor_for", lambda problem, _: nullcontext(LocalExecutor(problem))
     )
-    monkeypatch.setattr(session, "tracked", nullcontext)
+    monkeypatch.setattr(session, "tracked", lambda *_: nullcontext())
     rows = lab.rename(columns={"water": "cement"})
     for name in ("lab.xlsx", "measurements.xlsx"):
         rows.to_excel(name, index=False)

@@ -18,6 +18,7 @@ DESCRIPTIONS = {
     "linear": "least squares or, for classes, ridge logistic regression, on standardised inputs "
     "with strongly skewed ones straightened by asinh",
     "quadratic": "a second-order response surface in the same inputs",
+    "last value": "the target of the latest training rows",
     "boosted trees": "scikit-learn's histogram gradient boosting with its default settings",
 }
 

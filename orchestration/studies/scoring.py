@@ -109,7 +109,7 @@ def on_test_rows(study: Study, models: dict[str, Model], delivered: str) -> Scor
     rows, train = study.split.held, np.arange(len(study.split.train))
     inputs = study.table.inputs.iloc[rows]
     ours = {name: model.values(inputs) for name, model in models.items()}
-    baselines = baseline_predictions(study.problem, train, inputs, study.quick_baselines)
+    baselines = _baselines(study, train, inputs, study.quick_baselines)
     return Scored(study, True, rows, ours, baselines, delivered, models[delivered].threshold)
 
 
@@ -119,12 +119,24 @@ def out_of_fold(
     """`ours` predict the folds' held rows, in order. The baselines get the same folds."""
     problem, quick = study.problem, study.quick_baselines or not study.is_scored_by_folds
     each = [
-        baseline_predictions(problem, fold.train, problem.inputs.iloc[fold.held], quick)
+        _baselines(study, fold.train, problem.inputs.iloc[fold.held], quick)
         for fold in problem.folds
     ]
     baselines = {name: np.concatenate([fold[name] for fold in each]) for name in each[0]}
     rows = study.split.train[np.concatenate([fold.held for fold in problem.folds])]
     return Scored(study, False, rows, ours, baselines, delivered, threshold)
+
+
+def _baselines(
+    study: Study, train: np.ndarray, new: pd.DataFrame, quick: bool
+) -> dict[str, np.ndarray]:
+    """Where the rows drift, a model must also beat the latest targets that it has seen."""
+    table, found = study.table, baseline_predictions(study.problem, train, new, quick)
+    if study.screening.drifts and table.times is not None and not table.is_classification:
+        times = table.times[study.split.train[train]]
+        latest = study.problem.targets.iloc[train[times == times.max()]].mean()
+        found["last value"] = np.tile(latest, (len(new), 1))
+    return found
 
 
 def sample_of(study: Study, rows: np.ndarray, cross_validated: bool = False) -> Sample:
