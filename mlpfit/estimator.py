@@ -95,11 +95,14 @@ class _TopologySearch(BaseEstimator):
         check_consistent_length(inputs, targets, groups)
         require(len(inputs) > 1, "A search needs more than 1 sample")
         labels = None if groups is None else group_labels(pd.DataFrame(groups))
-        table = table_from_frames(inputs, targets, groups=labels, weights=weights)
+        settings = self._settings()
+        table = table_from_frames(
+            inputs, targets, settings.roles.as_is, groups=labels, weights=weights
+        )
         require(
             not np.isinf(table.inputs.select_dtypes("number")).any(axis=None), "X contains infinity"
         )
-        study = Study.of(table, self._settings())
+        study = Study.of(table, settings)
         for note in (*table.notes, *study.screening.choices()):
             warnings.warn(note, stacklevel=3)
         answer = self._run(study)

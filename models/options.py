@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from mlpfit.models.data.options import AS_IS
 from mlpfit.options import option, require
 
 Metric = Literal["rmse", "mae", "rae", "r", "r2", "log_loss", "accuracy"]
@@ -28,9 +29,7 @@ class Splitting:
     validation_size: float = option(0.2, "the share validated by montecarlo and holdout")
     subsample: float = option(1.0, "search on this share of the training rows; refit on all")
     subsample_rows: int | None = option(None, "search on at most this many rows; refit on all")
-    as_is: bool = option(
-        False, "keep suspect rows, and choose no target scale, floor at 0 or split from the data"
-    )
+    as_is: bool = option(False, AS_IS)  # one option with the reader's
 
     def __post_init__(self) -> None:
         require(0 <= (self.test_size or 0) < 1, "--test-size must be at least 0 and below 1")

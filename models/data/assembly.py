@@ -32,7 +32,7 @@ def assemble(
     are_numbers = len(kinds) == 1 or not any(kinds.values())
     require(are_numbers, f"Several targets must all be numbers: give one of {listing(kinds)}")
     given, notes = notation.columns(cells, kinds), notation.notes
-    targets, codes = clean_numbers(given, notes)
+    targets, codes = clean_numbers(given, notes, roles.as_is)
     lines = cells.index.get_level_values(1).to_numpy()
     is_used = targets.notna().all(axis=1).to_numpy()
     if dropped := (~is_used).sum():
@@ -52,7 +52,7 @@ def assemble(
 
     names = [n for n in cells if n not in {*left_out, *roles.target, roles.test_column}]
     kinds = {n: n in roles.categorical or not is_numeric(cells[n]) for n in names}
-    inputs, more_codes = clean_numbers(notation.columns(cells, kinds), notes)
+    inputs, more_codes = clean_numbers(notation.columns(cells, kinds), notes, roles.as_is)
     constant = [n for n in names if inputs[n].nunique() < (1 if n in roles.input else 2)]
     inputs, left_out = inputs.drop(columns=constant), left_out | dict.fromkeys(constant, CONSTANT)
     reasons = "".join(f"; {n!r}: {why}" for n, why in list(left_out.items())[:10])
@@ -86,13 +86,15 @@ def assemble(
     )
 
 
-def table_from_frames(inputs: pd.DataFrame, targets: pd.DataFrame, **per_row: Any) -> Table:
+def table_from_frames(
+    inputs: pd.DataFrame, targets: pd.DataFrame, as_is: bool = False, **per_row: Any
+) -> Table:
     """An estimator's table. As in a file, dates and free text are no inputs.
 
     `targets` are typed already, and `per_row` are further arrays or None for the `Table`.
     """
     inputs, notes = inputs.set_axis(distinct_names(map(str, inputs)), axis=1), list[str]()
-    targets, codes = clean_numbers(targets, notes)
+    targets, codes = clean_numbers(targets, notes, as_is)
     is_known, weights = targets.notna().all(axis=1).to_numpy(), per_row.get("weights")
     rows = np.flatnonzero(is_known if weights is None else is_known & (weights > 0))
     inputs = inputs.iloc[rows].set_axis(pd.MultiIndex.from_product([["Row"], rows]))
@@ -102,7 +104,7 @@ def table_from_frames(inputs: pd.DataFrame, targets: pd.DataFrame, **per_row: An
     notes += [f"Left out {name!r} as {reason}." for name, reason in left_out.items()]
     require(len(left_out) < inputs.shape[1], f"No input columns are left: {left_out}")
     dates, column = date_ranks(text[[n for n in left_out if left_out[n] == DATES]], Notation())
-    inputs, more_codes = clean_numbers(as_columns(inputs.drop(columns=[*left_out])), notes)
+    inputs, more_codes = clean_numbers(as_columns(inputs.drop(columns=[*left_out])), notes, as_is)
     per_row = {name: values[rows] for name, values in per_row.items() if values is not None}
     table = Table("table", inputs, targets.iloc[rows].reset_index(drop=True), lines=rows, **per_row)
     na, dropped = tuple(sorted(codes | more_codes)), tuple(np.flatnonzero(~is_known).tolist())
@@ -110,13 +112,15 @@ def table_from_frames(inputs: pd.DataFrame, targets: pd.DataFrame, **per_row: An
     return replace(table, na=na, sentinel_lines=dropped)
 
 
-def clean_numbers(columns: pd.DataFrame, notes: list[str]) -> tuple[pd.DataFrame, set[str]]:
+def clean_numbers(
+    columns: pd.DataFrame, notes: list[str], as_is: bool
+) -> tuple[pd.DataFrame, set[str]]:
     """The columns without rounding noise and without codes such as -999, and those codes.
 
     A code means "missing" only where it lies far from the rest of its column.
     """
     columns, found = columns.copy(), set[str]()
-    for name, column in columns.select_dtypes("number").items():
+    for name, column in () if as_is else columns.select_dtypes("number").items():
         if (is_code := np.isin(values := column.to_numpy(), SENTINELS)).any():
             low, high, count = column[~is_code].agg(["min", "max", "nunique"])
             is_below = values < (0 if low >= 0 else low - (high - low))

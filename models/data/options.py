@@ -5,6 +5,10 @@ from typing import Literal
 
 from mlpfit.options import option
 
+AS_IS = (
+    "mend nothing: keep suspect rows and codes such as -999, and choose no scale, floor or split"
+)
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -39,3 +43,4 @@ class Roles:
     weight: str | None = option(None, "a column that says how much each row counts")
     test_column: str | None = option(None, "a column that marks the test rows")
     test_file: str | None = option(None, "a second file that holds the test rows")
+    as_is: bool = option(False, AS_IS)

@@ -42,7 +42,12 @@ def choose_columns(
     for name, column in cells.items():
         before = next(reversed(reasons.values()), START)
         reasons[name] = _assigned(name, roles) or reason_to_leave_out(column, roles, before)
-        if not reasons[name] and roles.group and _labels_groups(cells, name, roles):
+        if (
+            not reasons[name]
+            and roles.group
+            and not roles.as_is
+            and _labels_groups(cells, name, roles)
+        ):
             reasons[name] = "labels the groups"
     targets = roles.target or (_default_target(cells, reasons, roles, notes),)
     for name in targets:
@@ -187,7 +192,8 @@ def _with_task(target: pd.Series, roles: Roles, notes: list[str]) -> Roles:
         return roles
     is_class = _says(name, CLASS) and not _says(name, "size|count|of")
     seen = f"{name!r} holds {len(codes)} whole numbers, which are taken as"
-    if (is_class and len(codes) < len(target) / 3) or (len(codes) == 2 and _says(name, EVENT)):
+    is_event = len(codes) == 2 and _says(name, EVENT)
+    if not roles.as_is and (is_event or (is_class and len(codes) < len(target) / 3)):
         notes.append(f"{seen} classes; --task regression takes them as amounts.")
         return replace(roles, task="classification")
     if len(codes) <= FEW:

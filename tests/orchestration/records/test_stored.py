@@ -78,3 +78,13 @@ def test_resuming_with_other_data_is_refused(stored, capsys):
     Path("lab.csv").write_text(Path("lab.csv").read_text().replace("steam", "wet", 1))
     assert run([*stored, "--resume"]) == 2
     assert "the data have changed" in capsys.readouterr().err
+
+
+def test_as_is_reads_a_table_as_the_earlier_releases_did(tmp_path, capsys):
+    """Their folders resume with it, and only if the same numbers are read."""
+    rows = [f"{'abcdef'[n % 6]},{-999 if n == 4 else n**2 % 17},{n % 3}\n" for n in range(36)]
+    (tmp_path / "lab.csv").write_text("batch,x,class\n" + "".join(rows))
+    assert run(["inspect", str(tmp_path / "lab.csv"), "--group=batch", "--as-is", "--json"]) == 0
+    seen = json.loads(capsys.readouterr().out)
+    assert (seen["inputs"], seen["target_means"]) == (["batch", "x"], [1])
+    assert not [note for note in seen["notes"] if "missing" in note]
