@@ -299,7 +299,7 @@ def chromium(tmp_path_factory):
     flags += " disable-component-update disable-sync dump-dom user-data-dir=profile"
     flags += " no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
     shown = run(executable, *(f"--{flag}" for flag in flags.split()), path.as_uri(), folder=folder)
-    visits = json.loads(html.unescape(re.search("<body>(.*)</body>", shown)[1]))
+    visits = json.loads(html.unescape(re.search("<body>(.*)</body>", shown)[1]), parse_int=float)
     return dict(zip(PAGES, visits, strict=True))
 
 

@@ -13,11 +13,15 @@ function visit(page, cells) {
     return look();
   };
   const [slider] = all("[type=range]"), [box] = all("[type=number]");
-  const looks = [look(), change(slider, slider.min), change(box, -1e3), change(box, "")];
+  const end = +slider.value == +slider.min ? slider.max : slider.min;
+  const looks = [look(), change(slider, end), change(box, -1e3), change(box, "")];
   const {columns, warningOf} = page.predict(cells);
   const answers = Object.entries(columns).map(([name, values]) => [name, [...values]]);
   answers.push(["warning", cells[0].map((_, row) => warningOf(row) && `input ${warningOf(row)}`)]);
   const labels = texts(".input label > span");
   return {looks, labels, answers: Object.fromEntries(answers), images: all("img").length};
 }
-onload = () => document.body.textContent = JSON.stringify(CELLS.map((c, at) => visit(frames[at], c)));
+onload = () => {
+  const visits = CELLS.map((cells, at) => visit(frames[at], cells));
+  document.body.textContent = JSON.stringify(visits);
+};
