@@ -42,7 +42,10 @@ class Fitting:
 
     searcher: str = option("surrogate", "the search strategy: " + SEARCHERS)
     set: tuple[str, ...] = option((), "one of its settings, like tenure=5", metavar="NAME=VALUE")
-    budget: int = option(BUDGET, "the most topologies to train")
+    budget: int | None = option(
+        None,
+        f"topologies to train (default: until the committee stops improving, at most {BUDGET})",
+    )
     single: bool = option(False, "deliver the best single network instead of a committee")
     start: str | None = option(
         None, "fit this saved model's topologies to all rows, old and new", metavar="MODEL"

@@ -12,6 +12,7 @@ from mlpfit.orchestration.records.folder import Manifest, RunFolder, latest_fold
 from mlpfit.orchestration.records.journal import Journal
 from mlpfit.orchestration.records.result import Answer
 from mlpfit.orchestration.studies.calibrate import calibrate
+from mlpfit.orchestration.studies.committee import USUAL_JOBS
 from mlpfit.orchestration.studies.compare import compare
 from mlpfit.orchestration.studies.fit import fit
 from mlpfit.orchestration.studies.study import Study
@@ -45,7 +46,8 @@ def carry_out(
 ) -> Answer:
     """Run the study. With a folder, it goes on from the journal there and saves its answer."""
     running, journal = study.settings.running, Journal(folder.path if folder else None)
-    expected = min(study.settings.task.budget or study.space.size, study.space.size)
+    usual = USUAL_JOBS if study.settings.command == "fit" else study.space.size
+    expected = min(study.settings.task.budget or usual, study.space.size)
     with executor_for(study.problem, running, expected - len(journal.trials)) as executor:
         trials = Trials(executor, journal, running.time_limit, watch)
         answer = STUDIES[study.settings.command](study, trials)

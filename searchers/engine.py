@@ -10,7 +10,7 @@ from mlpfit.space import Candidate, Outcome, Space
 Steps = Generator[Sequence[Candidate], list[Outcome], None]
 """Yields batches of candidates and is sent their outcomes."""
 Strategy = Callable[["Search"], Steps]
-Stop = Literal["finished", "budget", "exhausted", "goal", "stalled", "time"]
+Stop = Literal["finished", "budget", "exhausted", "goal", "stalled", "time", "settled"]
 
 STALL_LIMIT = 10_000  # batches in a row without a new candidate
 
@@ -39,6 +39,7 @@ class Search:
         seed: int = 0,
         budget: int | None = None,
         goal: float = -math.inf,
+        settled: Callable[["Search"], bool] | None = None,
     ) -> None:
         self.space, self.seed = space, seed
         self.rng = Random(seed)
@@ -49,7 +50,7 @@ class Search:
         self.rank: Callable[[Candidate], Any] = self.seen.__getitem__  # the lowest is the best
         self.stop: Stop | None = None
         self.budget = min(budget or space.size, space.size)
-        self._goal = goal
+        self._goal, self._settled = goal, settled
         self._steps = strategy(self)
         self._batches = 0
         self._batch: Sequence[Candidate] = ()
@@ -130,4 +131,6 @@ class Search:
             return "exhausted" if self.budget == self.space.size else "budget"
         if self._batches - (self.moves[-1] if self.moves else 0) > STALL_LIMIT:
             return "stalled"
+        if self.asked and self._settled and self._settled(self):
+            return "settled"
         return None

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from mlpfit.models.training.problem import Trial
-from mlpfit.orchestration.options import Fitting
+from mlpfit.orchestration.options import BUDGET, Fitting
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.orchestration.studies.trials import Watcher
 
@@ -20,7 +20,11 @@ def progress_bar(study: Study, shown: bool | None = True) -> Iterator[Watcher]:
     """A bar for the search. With `shown` None it only appears while someone watches."""
     task, console = study.settings.task, Console(stderr=True)
     is_watched = console.is_terminal or console.is_jupyter
-    total = min(task.budget, study.space.size) if isinstance(task, Fitting) else study.space.size
+    total = (
+        min(task.budget or BUDGET, study.space.size)
+        if isinstance(task, Fitting)
+        else study.space.size
+    )
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
     progress = Progress(
         *columns,

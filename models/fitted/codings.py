@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field, PositiveFloat
 
 from mlpfit.models.fitted.steps import Block, stack, where
@@ -16,6 +17,7 @@ from mlpfit.models.options import Scaling
 Link = Literal["identity", "tanh", "positive"]
 SKEWED = 1.0  # beyond this skewness, an input is straightened
 SILENCING_SCALE = 1e100
+ROUNDING = 1e-14  # values this close, for their size, differ by rounding alone
 USUAL, UNUSUAL, EMPTY = 0, 1, 2  # what a cell is to the model
 
 
@@ -70,15 +72,24 @@ class Number(Input, frozen=True):
         return len(self.knots) or 1
 
     @classmethod
-    def fit(cls, column: pd.Series, scaling: Scaling) -> Self:
-        known = column.dropna().to_numpy() if column.count() else np.zeros(1)
-        bend = Bend.fit(known) if scaling == "auto" else None
-        centre, scale = _centre_and_scale(bend(known) if bend else known, scaling)
-        low, fill, high = np.quantile(known, [0, 0.5, 1])
-        if low == high:  # nothing can be learnt from it, so later values must have no effect
-            centre, scale = low, SILENCING_SCALE
+    def fit(
+        cls,
+        column: pd.Series,
+        scaling: Scaling | Literal["robust"],
+        soft_clip: float | None = None,
+        ramps: int = 0,
+    ) -> Self:
+        values = column.to_numpy(float, na_value=np.nan)
+        known = np.zeros(1) if np.isnan(values).all() else np.sort(values[~np.isnan(values)])
+        low, fill, high = _quantiles(known, [0, 0.5, 1])
+        if high - low <= ROUNDING * abs(high):  # nothing can be learnt, so nothing has an effect
+            bend, centre, scale = None, low, SILENCING_SCALE
+        else:
+            bend = Bend.fit(known) if scaling == "auto" else None
+            centre, scale = _centre_and_scale(bend(known) if bend else known, scaling)
         seen = {"low": low, "high": high, "fill": fill, "whole": not (known % 1).any()}
-        return cls(name=column.name, bend=bend, centre=centre, scale=scale, **seen)
+        scaled = {"bend": bend, "centre": centre, "scale": scale, "soft_clip": soft_clip}
+        return cls(name=column.name, knots=_knots(known, ramps), **seen, **scaled)
 
     def read(self, column: pd.Series) -> np.ndarray:
         """The cells as a block, with NaN for an empty one."""
@@ -102,10 +113,6 @@ class Number(Input, frozen=True):
         knots = np.array(self.knots)[:, None]
         ramps = (filled - knots[:-1]) / np.diff(knots, axis=0)
         return stack(scaled, np.minimum(np.maximum(ramps, 0), 1) * 2 - 1)
-
-    def widened(self, column: pd.Series) -> Self:
-        ends = pd.concat([column, pd.Series([self.low, self.high])])
-        return self.model_copy(update={"low": float(ends.min()), "high": float(ends.max())})
 
 
 class Category(Input, frozen=True):
@@ -137,9 +144,6 @@ class Category(Input, frozen=True):
 
     def encoded(self, filled: Block) -> Block:
         return where(filled == np.arange(self.width)[:, None], 1.0, 0.0)
-
-    def widened(self, column: pd.Series) -> Self:
-        return self  # a new level would need new weights
 
 
 class Target(Record, frozen=True):
@@ -210,17 +214,36 @@ def encode(columns: Sequence[Number | Category | Target], rows: pd.DataFrame) ->
     return np.hstack([column.encode(rows[column.name]) for column in columns], dtype=float)
 
 
-def _centre_and_scale(values: np.ndarray, scaling: Scaling) -> tuple[float, float]:
+def _centre_and_scale(values: np.ndarray, scaling: str) -> tuple[float, float]:
     low, high = values.min(), values.max()
     if scaling == "none":
         return 0, 1
     if low == high:
         return low, abs(low) or 1
+    if scaling == "robust":
+        lower, median, upper = _quantiles(np.sort(values), [0.25, 0.5, 0.75])
+        return median, upper - lower or (high - low) / 2
     return {
         "range": ((low + high) / 2, (high - low) / 2),
         "unit": (low, high - low),
         "magnitude": (0, max(-low, high)),
     }.get(scaling, (values.mean(), values.std()))
+
+
+def _knots(ordered: np.ndarray, ramps: int) -> list[float]:
+    """Quantiles, drawn slightly towards those of the distinct values so that no two are equal."""
+    if not ramps:
+        return []
+    shares = np.linspace(0, 1, ramps + 1)
+    knots = 0.9 * _quantiles(ordered, shares) + 0.1 * _quantiles(np.unique(ordered), shares)
+    if (np.diff(knots) <= ROUNDING * abs(knots[1:])).any():
+        knots = ordered[0] + shares * (np.ptp(ordered) + abs(ordered[0]) or 1)
+    return knots.tolist()
+
+
+def _quantiles(ordered: np.ndarray, shares: ArrayLike) -> np.ndarray:
+    """Of sorted values. On a small table, numpy.quantile takes twenty times as long."""
+    return np.interp(np.multiply(shares, len(ordered) - 1), np.arange(len(ordered)), ordered)
 
 
 def _skewness(values: np.ndarray) -> float:

@@ -37,11 +37,3 @@ class Shape:
         """With each hidden layer widened to the next multiple."""
         inputs, *hidden, outputs = self.sizes
         return Shape((inputs, *(units + -units % multiple for units in hidden), outputs))
-
-    def places_in(self, larger: "Shape") -> np.ndarray:
-        """Where this shape's weights lie among those of a wider network of the same depth."""
-        places = []
-        slots = larger.layers(np.arange(larger.weight_count))
-        for (fan_in, units), (matrix, biases) in zip(pairwise(self.sizes), slots, strict=True):
-            places += [matrix[:units, :fan_in].ravel(), biases[:units, 0]]
-        return np.concatenate(places)

@@ -4,21 +4,22 @@ import socket
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, partial
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from mlpfit.models.data.splits import Split
 from mlpfit.models.fitted.shape import Shape
+from mlpfit.models.training.arrays import Array, to_numpy
 from mlpfit.models.training.folds import Folds
 from mlpfit.models.training.loop import signal_left, train
+from mlpfit.models.training.objective import places
 from mlpfit.models.training.problem import Job, Problem, Trial
+from mlpfit.models.training.recipes import RECIPES
 from mlpfit.models.training.scoring import TrainedNetwork, failed, trial_of
 from mlpfit.models.training.trainers.catalogue import MOMENTUM, RATE, Trainer
 from mlpfit.models.training.trainers.tuning import Tuning
@@ -26,7 +27,8 @@ from mlpfit.space import Candidate
 
 PADDING = 5  # topologies that train together have their widths rounded up to a multiple of this
 INITIAL_DECAY = 0.3  # until the data have set it
-CPU_MEMORY = 2**26
+RARE_INITIAL_SCALE = 0.01  # so few rows could not undo a random start
+CPU_MEMORY = 2**25
 
 
 @dataclass(frozen=True)
@@ -40,82 +42,100 @@ class Initialisation:
 
 
 class Evaluator:
-    """Trains the jobs of one problem on one device."""
+    """Trains the jobs of one problem: with NumPy on "cpu", and with torch on any other device."""
 
     def __init__(self, problem: Problem, device: str = "cpu") -> None:
-        self.problem = problem
-        self.device = device if device == "cpu" or torch.cuda.is_available() else "cpu"
-        self._thread_pools = ThreadpoolController()
+        self.problem, self.device = problem, device
+        self._place: Callable[..., Array] = np.asarray
+        self._out_of_memory: type[Exception] = MemoryError
+        self._folds = cache(self._make_folds)
+        if device != "cpu":
+            import torch
+
+            if device == "cuda" and not torch.cuda.is_available():
+                self.device = "cpu"
+            else:
+                self._place = partial(torch.asarray, device=device)
+                self._out_of_memory = torch.OutOfMemoryError
 
     def __call__(self, jobs: list[Job]) -> list[Trial]:
         """Train the jobs, those of like shape as one batch."""
-        buckets: dict[tuple[Shape, Trainer, bool], list[Job]] = defaultdict(list)
+        buckets: dict[tuple[Shape, Trainer, str, bool], list[Job]] = defaultdict(list)
         for job in jobs:
-            shape = self.problem.shape(job.candidate).padded(PADDING if len(jobs) > 1 else 1)
-            buckets[shape, self.problem.trainer(job.candidate), job.refit].append(job)
-        with self._one_thread(), torch.inference_mode(), np.errstate(all="ignore"):
-            return [
-                trial
-                for (shape, trainer, _), bucket in buckets.items()
-                for trial in self._bucket(bucket, shape, trainer)
-            ]
+            shape = self.problem.shape(job).padded(PADDING if len(jobs) > 1 else 1)
+            buckets[shape, self.problem.trainer(job), job.recipe, job.refit].append(job)
+        return [trial for key, bucket in buckets.items() for trial in self._bucket(bucket, key[0])]
 
-    def _bucket(self, jobs: list[Job], shape: Shape, trainer: Trainer) -> list[Trial]:
+    def networks(self, job: Job, which: range) -> list[TrainedNetwork]:
+        """Train some of a job's networks. On a CPU, each comes out as it does with the others."""
+        initialisations = self._initialisations(job)
+        return self._in_batches([initialisations[at] for at in which], self.problem.shape(job))
+
+    def trial(self, job: Job, networks: list[TrainedNetwork]) -> Trial:
+        """Score a job, given all its networks."""
+        with np.errstate(all="ignore"):
+            trial = trial_of(self.problem, job, self._folds(job.recipe, job.refit), networks)
+        return replace(trial, device=self.device, node=socket.gethostname())
+
+    def _bucket(self, jobs: list[Job], shape: Shape) -> list[Trial]:
         began = time.perf_counter()
-        folds = self._all_rows if jobs[0].refit else self._folds
         initialisations = [initial for job in jobs for initial in self._initialisations(job)]
-        size, fitted = self._batch_size(shape, folds, trainer), list[TrainedNetwork]()
-        while batch := initialisations[len(fitted) : len(fitted) + size]:
-            try:
-                fitted += self._fit(batch, shape, trainer, folds)
-            except torch.OutOfMemoryError:
-                if len(batch) == 1:
-                    return [failed(job, "it ran out of memory") for job in jobs]
-                size = len(batch) // 2
+        try:
+            trained = self._in_batches(initialisations, shape)
+        except self._out_of_memory:
+            return [failed(job, "it ran out of memory") for job in jobs]
         of_job = defaultdict(list)
-        for initial, network in zip(initialisations, fitted, strict=True):
+        for initial, network in zip(initialisations, trained, strict=True):
             of_job[initial.job].append(network)
-        trials = [trial_of(self.problem, job, folds, of_job[job]) for job in jobs]
-        seconds, node = (time.perf_counter() - began) / len(jobs), socket.gethostname()
-        return [replace(trial, seconds=seconds, device=self.device, node=node) for trial in trials]
+        trials = [self.trial(job, of_job[job]) for job in jobs]
+        seconds = (time.perf_counter() - began) / len(jobs)
+        return [replace(trial, seconds=seconds) for trial in trials]
 
     def _initialisations(self, job: Job) -> list[Initialisation]:
-        problem, shape = self.problem, self.problem.shape(job.candidate)
         if job.weights is not None and job.decays is not None:
-            return [
-                Initialisation(job, 0, *saved)
-                for saved in zip(job.weights, job.decays, strict=True)
-            ]
-        if problem.start:
-            saved = [net for net in problem.start.networks if net.sizes == shape.sizes]
-            return [Initialisation(job, 0, np.array(network.weights)) for network in saved]
-        seed = problem.seed, zlib.crc32(str(job.candidate).encode())
-        scale = job.candidate.get("init_scale")
-        return [
-            Initialisation(
-                job, fold, shape.draw(np.random.default_rng([*seed, fold, restart]), scale)
-            )
-            for fold in range(len(problem.folds))
-            for restart in range(problem.training.restarts)
-        ]
+            each = zip(job.weights, job.decays, strict=True)
+            return [Initialisation(job, 0, *saved) for saved in each]
+        problem, shape, initialisations = self.problem, self.problem.shape(job), []
+        seed = problem.seed, zlib.crc32(job.name.encode())
+        for fold, rare in enumerate(self._folds(job.recipe, job.refit).rare):
+            for restart in range(problem.training.restarts):
+                rng = np.random.default_rng([*seed, fold, restart])
+                weights = shape.draw(rng, job.candidate.get("init_scale"))
+                shape.layers(weights)[0][0][:, rare] *= RARE_INITIAL_SCALE
+                initialisations.append(Initialisation(job, fold, weights))
+        return initialisations
+
+    def _in_batches(self, initials: list[Initialisation], shape: Shape) -> list[TrainedNetwork]:
+        job, trained = initials[0].job, list[TrainedNetwork]()
+        folds, trainer = self._folds(job.recipe, job.refit), self.problem.trainer(job)
+        size = self._batch_size(shape, folds, trainer)
+        # More threads do not speed up small matrices, and would change the rounding.
+        with _thread_pools(trainer).limit(limits=1), np.errstate(all="ignore"):
+            while batch := initials[len(trained) : len(trained) + size]:
+                try:
+                    trained += self._fit(batch, shape, trainer, folds)
+                except self._out_of_memory:
+                    if not (size := len(batch) // 2):
+                        raise
+        return trained
 
     def _fit(
         self, batch: list[Initialisation], shape: Shape, trainer: Trainer, folds: Folds
     ) -> list[TrainedNetwork]:
         # Padding units start at zero and stay there, as no gradient reaches them.
-        places = [self.problem.shape(initial.job.candidate).places_in(shape) for initial in batch]
+        slots = [places(self.problem.shape(initial.job), shape) for initial in batch]
         weights = np.zeros((len(batch), shape.weight_count), np.float32)
         decays = np.empty_like(weights)
-        for at, (initial, place) in enumerate(zip(batch, places, strict=True)):
-            weights[at, place] = initial.weights
+        for at, (initial, slot) in enumerate(zip(batch, slots, strict=True)):
+            weights[at, slot] = initial.weights
             decays[at] = _initial_decay(initial.job.candidate, trainer)
             if initial.decay is not None:
-                decays[at, place] = initial.decay
+                decays[at, slot] = initial.decay
 
         training, fold_of = self.problem.training, [initial.fold for initial in batch]
         objective = folds.objective(shape, fold_of)
-        tuning = self._tuning(batch, decays, objective.observations.tolist())
-        first = objective.at(torch.from_numpy(weights).to(self.device))
+        tuning = self._tuning(batch, decays, folds.rare[fold_of], objective.observations.tolist())
+        first = objective.at(self._place(weights))
         steps = training.steps or self._steps(batch[0].job, trainer)
         measured = self.problem.measure_signal or training.snrf_stop
         tests = [folds.noise_tests[fold] for fold in fold_of] if measured else []
@@ -123,12 +143,12 @@ class Evaluator:
 
         signals = signal_left(objective, objective.at(trained.weights), tests) if tests else None
         outputs = folds.held_outputs(shape, trained.weights, fold_of)
-        weights, decays, curves = (tensor.cpu().numpy() for tensor in trained)
+        weights, decays, curves = map(to_numpy, trained)
         return [
             TrainedNetwork(
                 initial.fold,
-                weights[at, places[at]],
-                decays[at, places[at]],
+                weights[at, slots[at]],
+                decays[at, slots[at]],
                 curves[at],
                 outputs[at],
                 None if signals is None else float(signals[at]),
@@ -137,19 +157,19 @@ class Evaluator:
         ]
 
     def _tuning(
-        self, batch: list[Initialisation], decays: np.ndarray, observations: list[int]
+        self, batch: list[Initialisation], decays: np.ndarray, rare: np.ndarray, counts: list[int]
     ) -> Tuning:
-        def tensor(values: ArrayLike) -> torch.Tensor:
-            return torch.tensor(values, dtype=torch.float32, device=self.device)
+        def array(values: ArrayLike) -> Array:
+            return self._place(np.asarray(values, np.float32))
 
         job, given = batch[0].job, [initial.job.candidate for initial in batch]
         return Tuning(
-            tensor(decays),
+            array(decays),
             adapt_decay="decay" not in job.candidate,
-            rate=tensor(
-                [g.get("rate", RATE / n) for g, n in zip(given, observations, strict=True)]
-            ),
-            momentum=tensor([g.get("momentum", MOMENTUM) for g in given]),
+            rate=array([g.get("rate", RATE / n) for g, n in zip(given, counts, strict=True)]),
+            momentum=array([g.get("momentum", MOMENTUM) for g in given]),
+            rare=self._place(rare),
+            decay_factor=RECIPES[job.recipe].decay_factor,
             refining=job.refit or not self.problem.needs_refit,
         )
 
@@ -157,7 +177,7 @@ class Evaluator:
         further = trainer.refining_steps(len(self.problem.inputs))
         if not job.refit:
             return trainer.steps if self.problem.needs_refit else trainer.steps + further
-        if further < trainer.steps and not self.problem.folds_are_typical:
+        if further < trainer.steps and not self.problem.folds_are_typical(job.recipe):
             return trainer.steps  # its networks have more to unlearn
         return further
 
@@ -165,28 +185,23 @@ class Evaluator:
         """How many networks train at once: what fits a GPU's memory, or a CPU's cache."""
         inputs, *units = shape.sizes
         floats = (2 * inputs + 10 * sum(units)) * folds.rows + trainer.workspace(shape)
-        free = CPU_MEMORY if self.device == "cpu" else torch.cuda.mem_get_info()[0] // 2
+        free = CPU_MEMORY
+        if self.device == "cuda":
+            import torch
+
+            free = torch.cuda.mem_get_info()[0] // 2
         return max(free // (4 * floats), 1)
 
-    @contextmanager
-    def _one_thread(self) -> Iterator[None]:
-        """Use one thread: more do not speed up small matrices, and would change the rounding."""
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            with self._thread_pools.limit(limits=1):
-                yield
-        finally:
-            torch.set_num_threads(threads)
-
-    @cached_property
-    def _folds(self) -> Folds:
-        return Folds(self.problem, self.problem.folds, self.device)
-
-    @cached_property
-    def _all_rows(self) -> Folds:
+    def _make_folds(self, recipe: str, refit: bool) -> Folds:
         rows = np.arange(len(self.problem.inputs))
-        return Folds(self.problem, [Split(rows, rows[:0])], self.device)
+        splits = [Split(rows, rows[:0])] if refit else self.problem.folds
+        return Folds(self.problem, recipe, splits, self._place)
+
+
+@cache
+def _thread_pools(trainer: Trainer) -> ThreadpoolController:
+    trainer.load()  # it may bring a BLAS library of its own
+    return ThreadpoolController()
 
 
 def _initial_decay(candidate: Candidate, trainer: Trainer) -> float:

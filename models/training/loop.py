@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-import torch
-from torch import Tensor
-
 from mlpfit.models.options import Training
+from mlpfit.models.training.arrays import Array, dot, empty, finite, library_of, like, to_numpy
 from mlpfit.models.training.objective import Objective, Point
 from mlpfit.models.training.trainers.tuning import Tuning
 
@@ -16,9 +14,9 @@ if TYPE_CHECKING:
 
 
 class Trained(NamedTuple):
-    weights: Tensor
-    decay: Tensor
-    curve: Tensor  # [network, step]: the root of the mean training error
+    weights: Array
+    decay: Array
+    curve: Array  # [network, step]: the root of the mean training error
 
 
 def train(
@@ -35,32 +33,31 @@ def train(
     A network that stops early keeps its weights and decay, so the batch does not affect it.
     """
     weights, decay, error = initial.weights, tuning.decay, initial.error
-    # Made once: small tensors that outlive each step would fragment memory by the gigabyte.
-    curve = error.new_empty(len(error), steps)
-    running = torch.ones_like(error, dtype=torch.bool)
-    observations = objective.observations
+    xp, errors = library_of(weights), empty(error, len(error), steps)
+    running, least_error = (
+        xp.ones_like(error, dtype=bool),
+        stops.min_error**2 * objective.observations,
+    )
     for step, point in enumerate(islice(trainer(objective, initial, tuning), steps)):
-        change = (point.weights - weights).norm(dim=1) / weights.norm(dim=1)
-        weights = torch.where(running[:, None], point.weights, weights)
-        decay = torch.where(running[:, None], tuning.decay, decay)
-        error = torch.where(running, point.error, error)
-        curve[:, step] = (error / observations).sqrt()
+        move, length = point.weights - weights, dot(weights, weights)
+        weights = xp.where(running[:, None], point.weights, weights)
+        decay = xp.where(running[:, None], tuning.decay, decay)
+        errors[:, step] = error = xp.where(running, point.error, error)
 
-        settled = (change > 0) & (change < stops.min_change)  # a refused step changes nothing
-        running &= ~settled & error.isfinite() & (curve[:, step] >= stops.min_error)
+        running &= xp.isfinite(error) & (error >= least_error)
+        if stops.min_change:
+            change = xp.sqrt(dot(move, move) / length)
+            running &= (change == 0) | (change >= stops.min_change)  # 0: the step was refused
         if stops.snrf_stop:
             running &= signal_left(objective, point, noise_tests) > 1
         if not running.any():
             break
-    return Trained(weights, decay, curve[:, : step + 1])
+    return Trained(weights, decay, xp.sqrt(errors[:, : step + 1] / objective.observations[:, None]))
 
 
-def signal_left(objective: Objective, point: Point, noise_tests: Sequence["NoiseTest"]) -> Tensor:
+def signal_left(objective: Objective, point: Point, noise_tests: Sequence["NoiseTest"]) -> Array:
     """For each network: above 1 if its training residuals are not yet white noise."""
-    residuals = objective.head.residuals(
-        point.outputs, objective.y, objective.row_weights
-    ).nan_to_num()
+    residuals = finite(objective.head.residuals(point.outputs, objective.y, objective.row_weights))
     used = objective.row_weights[:, 0] != 0
     each = zip(noise_tests, residuals, used, strict=True)
-    signals = [test.signal(own[:, rows].T.cpu().numpy()) for test, own, rows in each]
-    return point.error.new_tensor(signals)
+    return like(point.error, [test.signal(to_numpy(own[:, rows].T)) for test, own, rows in each])

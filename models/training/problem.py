@@ -1,7 +1,7 @@
 """What a worker is given and what it gives back. Test rows are in none of it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from mlpfit.models.data.splits import Split
 from mlpfit.models.fitted.codings import Category, Number, Target
-from mlpfit.models.fitted.model import Coding, Model
+from mlpfit.models.fitted.model import Coding
 from mlpfit.models.fitted.shape import Shape
 from mlpfit.models.metrics import (
     CLASSIFICATION,
@@ -22,6 +22,7 @@ from mlpfit.models.metrics import (
     truth_of,
 )
 from mlpfit.models.options import Metric, Training
+from mlpfit.models.training.recipes import PLAIN, RECIPES
 from mlpfit.models.training.trainers.catalogue import TRAINERS, Trainer, trainer_for
 from mlpfit.options import require
 from mlpfit.space import Candidate, Outcome
@@ -33,8 +34,13 @@ class Job:
 
     candidate: Candidate
     refit: bool = False
+    recipe: str = PLAIN
     weights: np.ndarray | None = field(default=None, compare=False, repr=False)
     decays: np.ndarray | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def name(self) -> str:
+        return str(self.candidate) if self.recipe == PLAIN else f"{self.candidate} {self.recipe}"
 
 
 @dataclass(frozen=True)
@@ -54,13 +60,14 @@ class Trial:
     curve: list[float] = field(default_factory=list)  # training error by step, in scaled units
     # weights and decays [network, weight], validation predictions [row, output], and rows
     arrays: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    recipe: str = PLAIN
 
     @property
     def job(self) -> Job:
-        return Job(self.candidate, self.refit)
+        return Job(self.candidate, self.refit, self.recipe)
 
     def refit_job(self) -> Job:
-        return Job(self.candidate, True, self.arrays["weights"], self.arrays["decays"])
+        return Job(self.candidate, True, self.recipe, self.arrays["weights"], self.arrays["decays"])
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,6 @@ class Problem:
     training: Training
     seed: int
     measure_signal: bool = False
-    start: Model | None = None  # a saved model to train further, in its own coding
     weights: np.ndarray | None = None  # of the rows; only their ratios matter, and 0 leaves one out
     logs: tuple[bool, ...] = ()  # for each target, if the data chose: train on its logarithm
     floors: tuple[float | None, ...] = ()  # and predict nothing below this
@@ -129,33 +135,36 @@ class Problem:
     def needs_refit(self) -> bool:
         return len(self.folds[0].train) < len(self.inputs)
 
-    @cached_property
-    def folds_are_typical(self) -> bool:
+    def folds_are_typical(self, recipe: str) -> bool:
         """Whether a fold's network is nearly right for all rows, in their coding."""
+        large = all(len(fold.train) >= 0.75 * len(self.inputs) for fold in self.folds)
+        return large and (recipe != PLAIN or self._folds_bend_alike)
 
-        def bent(coding: Coding) -> list[bool]:
-            return [isinstance(column, Number) and bool(column.bend) for column in coding.inputs]
-
-        return all(
-            len(fold.train) >= 0.75 * len(self.inputs)
-            and bent(self.coding_of(fold.train)) == bent(self.coding)
-            for fold in self.folds
-        )
+    @cached_property
+    def recipes(self) -> list[str]:
+        """Those that suit this table and the options, and differ from each other."""
+        if self.training.scaling != "auto" or not self._distinct_values:
+            return [PLAIN]
+        distinct: dict[tuple, str] = {}
+        for name, recipe in RECIPES.items():
+            ramps = tuple(self._ramps(name).values())
+            if any(ramps) or not recipe.ramps:
+                distinct.setdefault((replace(recipe, label="", ramps=0), ramps), name)
+        return list(distinct.values())
 
     @cached_property
     def coding(self) -> Coding:
         return self.coding_of(np.arange(len(self.inputs)))
 
-    def coding_of(self, rows: np.ndarray) -> Coding:
-        """Filling and scaling as these rows alone suggest them."""
+    def coding_of(self, rows: np.ndarray, recipe: str = PLAIN) -> Coding:
+        """Filling, scaling and knots as these rows alone suggest them."""
         rows = rows[self.weights_of(rows) > 0]
-        if self.start:
-            known = [column.widened(self.inputs[column.name]) for column in self.start.inputs]
-            return Coding(inputs=known, targets=self.start.targets)
-        scaling = self.training.scaling
+        scaling, own, ramps = self.training.scaling, RECIPES[recipe], self._ramps(recipe)
         inputs = [
-            Category.fit(column) if column.dtype == "category" else Number.fit(column, scaling)
-            for _, column in self.inputs.iloc[rows].items()
+            Number.fit(column, own.scaling or scaling, own.soft_clip, ramps[name])
+            if name in ramps
+            else Category.fit(column)
+            for name, column in self.inputs.iloc[rows].items()
         ]
         targets = [column for _, column in self.targets.iloc[rows].items()]
         if self.has_classes:
@@ -179,29 +188,47 @@ class Problem:
         """The weighted scores of predictions for these rows."""
         return score(self._truth[rows], predictions, self.weights_of(rows))
 
-    def shape(self, candidate: Candidate) -> Shape:
+    def shape(self, job: Job) -> Shape:
         inputs, outputs = self.coding.widths
-        return Shape((inputs, *filter(None, (candidate["l1"], candidate["l2"])), outputs))
+        hidden = filter(None, (job.candidate["l1"], job.candidate["l2"]))
+        return Shape((inputs + sum(self._ramps(job.recipe).values()), *hidden, outputs))
 
-    def trainer(self, candidate: Candidate) -> Trainer:
-        shape, rows = self.shape(candidate), len(self.inputs)
+    def trainer(self, job: Job) -> Trainer:
+        shape, rows = self.shape(job), len(self.inputs)
         return trainer_for(self.training.trainer, shape, rows, self.has_classes)
 
     def evaluator(self, device: str) -> Callable[[list[Job]], list[Trial]]:
-        from mlpfit.models.training.evaluator import Evaluator  # only who trains loads torch
+        from mlpfit.models.training.evaluator import Evaluator  # it imports this module
 
         return Evaluator(self, device)
 
     def loss(self, scores: Scores) -> float:
-        return loss_of(scores, self.metric, self._target_spreads)
+        return loss_of(scores, self.metric, self.target_spreads)
 
     @cached_property
     def _truth(self) -> np.ndarray:
         return truth_of(self.targets)
 
     @cached_property
-    def _target_spreads(self) -> np.ndarray:
+    def target_spreads(self) -> np.ndarray:
         return self._truth[self.weights_of(np.arange(len(self.inputs))) > 0].std(axis=0)
+
+    def _ramps(self, recipe: str) -> dict[Hashable, int]:
+        """How many each numeric input has. All folds agree, so their networks have one shape."""
+        most = RECIPES[recipe].ramps_for(len(self.inputs), len(self._distinct_values))
+        counts = {name: min(most, values - 1) for name, values in self._distinct_values.items()}
+        return {name: count if count > 1 else 0 for name, count in counts.items()}
+
+    @cached_property
+    def _distinct_values(self) -> dict[Hashable, int]:
+        return self.inputs.select_dtypes(exclude="category").nunique().to_dict()
+
+    @cached_property
+    def _folds_bend_alike(self) -> bool:
+        def bent(coding: Coding) -> list[bool]:
+            return [isinstance(column, Number) and bool(column.bend) for column in coding.inputs]
+
+        return all(bent(self.coding_of(fold.train)) == bent(self.coding) for fold in self.folds)
 
     @property
     def _limits(self) -> list[tuple[float | None, float | None]]:

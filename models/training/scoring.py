@@ -27,13 +27,13 @@ class TrainedNetwork:
 
 
 def failed(job: Job, why: str) -> Trial:
-    return Trial(job.candidate, job.refit, FAILED, error=why)
+    return Trial(job.candidate, job.refit, FAILED, error=why, recipe=job.recipe)
 
 
 def trial_of(problem: Problem, job: Job, folds: "Folds", networks: list[TrainedNetwork]) -> Trial:
     """Keep the best restart of each fold and, unless the job is a refit, validate them."""
     of_fold = [[n for n in networks if n.fold == fold] for fold in range(len(folds.splits))]
-    if not (job.refit or problem.start):
+    if not job.refit:
         of_fold = [[min(restarts, key=_training_error)] for restarts in of_fold]
     kept = [network for group in of_fold for network in group]
     if not np.isfinite([_training_error(network) for network in kept]).all():
@@ -48,7 +48,9 @@ def trial_of(problem: Problem, job: Job, folds: "Folds", networks: list[TrainedN
         "weights": np.stack([network.weights for network in kept]),
         "decays": np.stack([network.decay for network in kept]),
     }
-    trial = Trial(job.candidate, job.refit, outcome, curve=curve.tolist(), arrays=arrays)
+    trial = Trial(
+        job.candidate, job.refit, outcome, curve=curve.tolist(), arrays=arrays, recipe=job.recipe
+    )
     if job.refit:
         return trial
     predictions = [

@@ -22,7 +22,7 @@ class Journal:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.trials: dict[Job, Trial] = {}
-        self.outcomes: dict[Candidate, Outcome] = {}  # of cross-validation alone
+        self.outcomes: dict[Candidate, Outcome] = {}  # of the trials that a search can ask for
         self._folder = folder
         self._used = set(read_used(folder) if folder else ())
         if folder:
@@ -43,7 +43,7 @@ class Journal:
 
     def _keep(self, trial: Trial) -> None:
         self.trials[trial.job] = trial
-        if not trial.refit:
+        if trial.job == Job(trial.candidate):
             self.outcomes[trial.candidate] = trial.outcome
 
     def _load(self, folder: Path) -> None:
@@ -76,7 +76,7 @@ def read_used(folder: Path) -> list[Candidate]:
 
 
 def arrays_path(folder: Path, job: Job) -> Path:
-    name = str(job.candidate).replace(":", "x").replace(" ", "_")
+    name = job.name.replace(":", "x").replace(" ", "_")
     return folder / "trials" / (f"{name}_refit.npz" if job.refit else f"{name}.npz")
 
 

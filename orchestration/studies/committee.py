@@ -1,100 +1,191 @@
-"""From the topologies that were tried to the models: choose members, and train them on all rows."""
+"""From the topologies that were tried to the models.
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+Two good topologies are tried with other recipes. Validation gives each trial its share in the
+committee, and those with a share are trained further on all the training rows.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from mlpfit.errors import MlpfitError
-from mlpfit.models.fitted.committee import choose_members, committee_of, single_of
-from mlpfit.models.fitted.model import Model, Network
+from mlpfit.models.data.splits import record_of
+from mlpfit.models.fitted.model import Model, Network, Validation
 from mlpfit.models.training.problem import Job, Problem, Trial
+from mlpfit.models.training.recipes import PLAIN
+from mlpfit.models.training.shares import Blends
 from mlpfit.orchestration.execution.executor import Guesses
 from mlpfit.orchestration.studies.trials import Trials
+from mlpfit.searchers.engine import Search
 from mlpfit.space import Candidate
+
+CONSIDERED = 20  # of the best topologies
+LEAST_GAIN = 0.02  # in the committee's loss, for a search to go on
+PATIENCE, USUAL_PATIENCE = {"surrogate": 4}, 20  # topologies; others need longer to look around
+SHORT_GRID = 20  # so few topologies are all trained
+USUAL_JOBS = 24  # of a fit without a budget: its search, the other recipes and the final training
+PROBE_ROWS = 2000
 
 
 @dataclass(frozen=True)
 class Committee:
-    members: list[Trial]  # as they were validated, the best first
+    best: Trial  # the search's best topology, as it was validated
+    members: list[Trial]  # as they were validated, in the order of the model's shares
     model: Model
-    single: Model  # one network of the best member
+    single: Model  # one network of the best topology
     # Predictions [row, output] of the folds' held rows, each by a choice made without its fold.
     honest: np.ndarray
     honest_single: np.ndarray
 
-
-def members_among(
-    problem: Problem, tried: Iterable[Trial], best: Candidate | None = None
-) -> list[Trial]:
-    """The committee's topologies. A search with a rule of its own may say which is `best`."""
-    sound = [trial for trial in tried if not trial.outcome.failed]
-    if not sound:
-        return sound
-    sound.sort(key=lambda trial: (trial.candidate != best, trial.outcome, str(trial.candidate)))
-    return choose_members(problem, sound)
+    @property
+    def topologies(self) -> list[Candidate]:
+        return list(dict.fromkeys(member.candidate for member in self.members))
 
 
-def train_committee(problem: Problem, trials: Trials, members: list[Trial]) -> Committee:
-    """Train the members' networks further, on all the training rows."""
-    finals = members
-    if problem.needs_refit:
-        longest_first = sorted(members, key=lambda member: -member.outcome.weights)
-        refits = trials.train([member.refit_job() for member in longest_first])
-        sound = {trial.candidate: trial for trial in refits if not trial.outcome.failed}
-        if not sound:
-            raise MlpfitError(
-                f"The final training failed, so there is no model: {refits[0].error}."
-            )
-        members = [member for member in members if member.candidate in sound]
-        finals = [sound[member.candidate] for member in members]
-    model = committee_of(problem, finals, members)
-    single = single_of(problem, model, finals[0], members[0])
-    return Committee(members, model, single, *_cross_fitted(problem, trials.used.values(), members))
+def stops_improving(problem: Problem, trials: Trials, searcher: str) -> Callable[[Search], bool]:
+    """A test of whether a search's latest topologies have hardly helped the committee."""
+
+    def loss_of(candidates: Sequence[Candidate]) -> float:
+        if not (ranked := _ranked(map(trials.of, candidates))):
+            return np.nan
+        blends = Blends(problem, ranked)
+        return float(blends.loss(blends.shares()))
+
+    def settled(search: Search) -> bool:
+        seen = list(search.seen)
+        patience = PATIENCE.get(searcher, USUAL_PATIENCE) * max(len(search.space.free_axes) - 1, 1)
+        if not problem.validates or search.space.size <= SHORT_GRID or len(seen) <= patience:
+            return False
+        return loss_of(seen) >= (1 - LEAST_GAIN) * loss_of(seen[:-patience])
+
+    return settled
 
 
-def _cross_fitted(
-    problem: Problem, tried: Iterable[Trial], members: list[Trial]
-) -> list[np.ndarray]:
-    """For each fold, the answers of the committee and the topology that the others would choose."""
-    sound, rows = [trial for trial in tried if not trial.outcome.failed], members[0].arrays["rows"]
-    honest = [np.empty_like(members[0].arrays["predictions"]) for _ in range(2)]
-    for fold in problem.folds:
-        held, chosen = np.isin(rows, fold.held), members
-        if not held.all():
-            others = []
-            for trial in sound:
-                arrays = {"rows": rows[~held], "predictions": trial.arrays["predictions"][~held]}
-                loss = problem.loss(problem.score(*arrays.values()))
-                others.append(
-                    replace(trial, outcome=replace(trial.outcome, loss=loss), arrays=arrays)
-                )
-            by_cell = {trial.candidate: trial for trial in sound}
-            chosen = [by_cell[trial.candidate] for trial in members_among(problem, others)]
-        answers = np.array([trial.arrays["predictions"][held] for trial in chosen])
-        honest[0][held], honest[1][held] = answers.mean(axis=0), answers[0]
-    return honest
+def train_committee(
+    problem: Problem, trials: Trials, tried: Iterable[Trial], best: Candidate | None = None
+) -> Committee:
+    """A search with a rule of its own may say which of the topologies is `best`."""
+    ranked = _ranked(tried, best)
+    pool, shares = ranked[:1], np.ones(1)
+    if problem.validates:
+        variants = [] if trials.cut_short else trials.train(_variants(problem, ranked))
+        pool = ranked + [trial for trial in variants if not trial.outcome.failed]
+        shares = Blends(problem, pool).shares()
+    honest, honest_single = _cross_fitted(problem, pool, len(ranked))
+
+    finals = _finals(problem, trials, [pool[at] for at in sorted({0, *np.flatnonzero(shares)})])
+    order = [
+        at for at in np.argsort(-shares, kind="stable") if shares[at] and pool[at].job in finals
+    ]
+    if pool[0].job not in finals or not order:
+        raise MlpfitError("The final training failed, so there is no model.")
+    members = [pool[at] for at in order]
+    model = _model(problem, [finals[member.job] for member in members], shares[order])
+    single = _most_typical(problem, _model(problem, [finals[pool[0].job]], np.ones(1)), model)
+    model = _calibrated(problem, model, members, honest)
+    single = _calibrated(problem, single, pool[:1], honest_single)
+    return Committee(pool[0], members, model, single, honest, honest_single)
 
 
-def likely_finals(problem: Problem, trials: Trials) -> Guesses:
-    """The final training that would follow if the search ended now."""
+def likely_next(problem: Problem, trials: Trials) -> Guesses:
+    """The jobs that would follow if the search ended now."""
 
     @lru_cache(1)  # idle slots ask ten times a second
     def after(count: int) -> list[Job]:
-        members = members_among(problem, trials.used.values()) if problem.needs_refit else []
-        return [member.refit_job() for member in members]
+        return _variants(problem, _ranked(trials.used.values())) if problem.validates else []
 
     return lambda: after(len(trials.used))
 
 
 def fold_models(problem: Problem, trial: Trial) -> list[Model]:
     """A validated trial's networks, one a fold, each in the coding of its own training rows."""
-    sizes = problem.shape(trial.candidate).sizes
+    sizes = problem.shape(trial.job).sizes
     return [
         Model(
-            **dict(problem.coding_of(fold.train)),
+            **dict(problem.coding_of(fold.train, trial.recipe)),
             networks=[Network(sizes=sizes, weights=weights.tolist())],
         )
         for fold, weights in zip(problem.folds, trial.arrays["weights"], strict=True)
     ]
+
+
+def _ranked(tried: Iterable[Trial], best: Candidate | None = None) -> list[Trial]:
+    sound = [trial for trial in tried if not trial.outcome.failed]
+    sound.sort(key=lambda trial: (trial.candidate != best, trial.outcome, str(trial.candidate)))
+    return sound[:CONSIDERED]
+
+
+def _variants(problem: Problem, ranked: Sequence[Trial]) -> list[Job]:
+    """Every other recipe, for the best topology and for the largest of the next best."""
+    runners_up = sorted(ranked[1:4], key=lambda trial: trial.outcome.weights)
+    return [
+        Job(trial.candidate, recipe=recipe)
+        for recipe in reversed(problem.recipes[1:])  # the slowest first
+        for trial in [*runners_up[-1:], *ranked[:1]]
+    ]
+
+
+def _cross_fitted(problem: Problem, pool: list[Trial], searched: int) -> list[np.ndarray]:
+    """For each fold, the answers of the committee and the topology that the others would choose.
+
+    The first `searched` trials of the pool are the search's own.
+    """
+    rows = pool[0].arrays["rows"]
+    predictions = np.array([trial.arrays["predictions"] for trial in pool])
+    committee, single = np.empty_like(predictions[0]), np.empty_like(predictions[0])
+    for fold in problem.folds:
+        held = np.isin(rows, fold.held)
+        blends = Blends(problem, pool, None if held.all() else ~held)
+        best = 0 if held.all() else blends.loss(np.eye(len(pool))[:searched]).argmin()
+        committee[held] = np.tensordot(blends.shares(), predictions[:, held], 1)
+        single[held] = predictions[best, held]
+    return [committee, single]
+
+
+def _finals(problem: Problem, trials: Trials, chosen: list[Trial]) -> dict[Job, Trial]:
+    """By the job that validated them, the networks as they are after training on all rows."""
+    if not problem.needs_refit:
+        return {trial.job: trial for trial in chosen}
+    longest_first = sorted(chosen, key=lambda trial: -trial.outcome.weights)
+    refits = trials.train([trial.refit_job() for trial in longest_first])
+    each = zip(longest_first, refits, strict=True)
+    return {trial.job: refit for trial, refit in each if not refit.outcome.failed}
+
+
+def _model(problem: Problem, finals: Sequence[Trial], shares: np.ndarray) -> Model:
+    recipes = list(dict.fromkeys([PLAIN, *(trial.recipe for trial in finals)]))
+    rows = np.arange(len(problem.inputs))
+    networks = [
+        Network(
+            sizes=problem.shape(trial.job).sizes,
+            weights=weights.tolist(),
+            coding=recipes.index(trial.recipe),
+            member=member,
+        )
+        for member, trial in enumerate(finals)
+        for weights in trial.arrays["weights"]
+    ]
+    return Model(
+        **dict(problem.coding),
+        codings=[problem.coding_of(rows, recipe).inputs for recipe in recipes[1:]],
+        networks=networks,
+        shares=(shares / shares.sum()).tolist(),
+        rows_seen=record_of(problem.inputs),
+    )
+
+
+def _most_typical(problem: Problem, model: Model, committee: Model) -> Model:
+    """Of the model's networks, the one that agrees most with the committee."""
+    rows = problem.inputs.iloc[:: len(problem.inputs) // PROBE_ROWS + 1]
+    consensus = committee.values(rows)
+    gaps = (model.network_values(rows) - consensus) / (consensus.std(axis=0) + 1e-300)
+    typical = model.networks[np.square(gaps).sum(axis=(1, 2)).argmin()]
+    return model.model_copy(update={"networks": [typical]})
+
+
+def _calibrated(problem: Problem, model: Model, members: list[Trial], honest: np.ndarray) -> Model:
+    each = np.array([member.arrays["predictions"] for member in members])
+    validation = Validation(members[0].arrays["rows"], honest, each) if problem.validates else None
+    return model.calibrated(problem.inputs, problem.targets, validation)

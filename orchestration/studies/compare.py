@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mlpfit.orchestration.options import Comparing
 from mlpfit.orchestration.records.result import Answer
 from mlpfit.orchestration.studies import methods
-from mlpfit.orchestration.studies.committee import likely_finals, members_among, train_committee
+from mlpfit.orchestration.studies.committee import likely_next, train_committee
 from mlpfit.orchestration.studies.conclusion import Conclusion
 from mlpfit.orchestration.studies.contest import Contest
 from mlpfit.orchestration.studies.convergence import Surface
@@ -21,12 +21,12 @@ def compare(study: Study, trials: Trials) -> Answer:
     assert isinstance(task, Comparing)
 
     def explore(searches: list[Search]) -> dict[Candidate, Outcome]:
-        trials.search(searches, likely_finals(problem, trials))
+        trials.search(searches, likely_next(problem, trials))
         return {cell: trials.used[cell].outcome for cell in sorted(trials.used, key=_by_values)}
 
     comparison = Contest(task.strategies(), task, study.seed).run(study.table.name, space, explore)
     tried = [trials.used[cell] for cell in sorted(trials.used, key=_by_values)]
-    committee = train_committee(problem, trials, members_among(problem, tried))
+    committee = train_committee(problem, trials, tried)
     conclusion = Conclusion(study, tried, committee)
     result = study.result(
         comparison=comparison,

@@ -45,7 +45,7 @@ class Conclusion:
             best=best.candidate,
             smallest_as_good=self.ties[0].candidate,
             on_edge=self.edges,
-            committee=[member.candidate for member in self.committee.members],
+            committee=self.committee.topologies,
             delivered=self.delivered,
             loss=study.problem.loss_label,
             targets=list(study.table.targets),
@@ -90,7 +90,7 @@ class Conclusion:
 
     @property
     def best(self) -> Trial:
-        return self.committee.members[0]
+        return self.committee.best
 
     @cached_property
     def models(self) -> dict[str, Model]:
@@ -200,6 +200,11 @@ class Conclusion:
             yield f"{len(failures)} of the trials failed, among them {first}."
         if self.search and self.search.stop == "time":
             yield "The time limit ended the search."
+        if self.search and self.search.stop == "settled":
+            yield (
+                f"The search ended after {len(self.tried)} topologies, as the committee had "
+                "stopped improving; --budget N trains N."
+            )
         if study.settings.running.device == "cuda" and self.best.device != "cuda":
             yield "torch could not use a GPU, so a CPU did the training."
 

@@ -1,8 +1,9 @@
 """The main study: search, choose a committee, train it on all the training rows, and score it."""
 
+from mlpfit.orchestration.options import BUDGET
 from mlpfit.orchestration.records.result import Answer
 from mlpfit.orchestration.studies import methods
-from mlpfit.orchestration.studies.committee import likely_finals, members_among, train_committee
+from mlpfit.orchestration.studies.committee import likely_next, stops_improving, train_committee
 from mlpfit.orchestration.studies.conclusion import Conclusion
 from mlpfit.orchestration.studies.start import check_nothing_is_lost, saved_topologies
 from mlpfit.orchestration.studies.study import Study
@@ -16,12 +17,13 @@ def fit(study: Study, trials: Trials) -> Answer:
         check_nothing_is_lost(study.start, study.table, study.settings)
         search = Search(saved_topologies(study.start), study.space)
     else:
-        [strategy] = task.strategies().values()
-        search = Search(strategy, study.space, study.seed, task.budget)
-    trials.search([search], afterwards=likely_finals(problem, trials))
+        [(name, strategy)] = task.strategies().items()
+        settled = None if task.budget else stops_improving(problem, trials, name)
+        search = Search(strategy, study.space, study.seed, task.budget or BUDGET, settled=settled)
+    trials.search([search], afterwards=likely_next(problem, trials))
 
     tried = [trials.used[candidate] for candidate in search.seen]
-    committee = train_committee(problem, trials, members_among(problem, tried, search.best))
+    committee = train_committee(problem, trials, tried, search.best)
 
     conclusion = Conclusion(study, tried, committee, search)
     result = study.result(

@@ -9,6 +9,7 @@ from mlpfit.models.data.table import Table
 from mlpfit.models.options import COVERAGE
 from mlpfit.models.training.baselines import DESCRIPTIONS
 from mlpfit.models.training.problem import Trial
+from mlpfit.models.training.recipes import RECIPES
 from mlpfit.orchestration.options import Calibrating, Comparing, Fitting
 from mlpfit.orchestration.studies.conclusion import Conclusion
 from mlpfit.orchestration.studies.convergence import SIGNIFICANCE
@@ -156,11 +157,11 @@ def _training(study: Study, tried: list[Trial]) -> Iterator[str]:
         yield "Empty cells took the median or the commonest category."
     yield "All of this was fitted to each split's training rows alone."
 
-    for trainer in dict.fromkeys(problem.trainer(trial.candidate) for trial in tried):
+    for trainer in dict.fromkeys(problem.trainer(trial.job) for trial in tried):
         decay = "set from the data by MacKay's evidence rule" if trainer.adapts_decay else "off"
         if "decay" in study.space.axes:
             decay = "searched" if "decay" in study.space.free_axes else "fixed"
-        own = [trial for trial in tried if problem.trainer(trial.candidate) == trainer]
+        own = [trial for trial in tried if problem.trainer(trial.job) == trainer]
         share = f" for {len(own)} of the topologies" if len(own) < len(tried) else ""
         steps = _counted(max(len(trial.curve) for trial in own), "step")
         yield f"Training{share} used {trainer.label}, for up to {steps}, with weight decay {decay}."
@@ -191,14 +192,20 @@ def _search(fit: Conclusion) -> Iterator[str]:
 
 def _delivery(fit: Conclusion) -> Iterator[str]:
     problem, model = fit.study.problem, fit.model
-    topologies = ", ".join(str(member.candidate) for member in fit.committee.members)
-    if problem.needs_refit:
-        yield f"The networks of {topologies} were then trained further on all training rows."
     if len(model.networks) > 1:
-        trim = f", without the {model.trim} lowest and {model.trim} highest" if model.trim else ""
-        yield f"The model is the mean answer of {len(model.networks)} networks{trim}."
+        members = "; ".join(
+            f"{member.candidate} with {RECIPES[member.recipe].label}, {share:.0%}"
+            for member, share in zip(fit.committee.members, model.shares, strict=True)
+        )
+        mean = "trimmed mean" if model.trim else "mean"
+        yield (
+            f"The model has {len(model.networks)} networks. Each member gives the {mean} of its "
+            f"own, and has a share chosen greedily in validation: {members}."
+        )
     elif len(fit.committee.model.networks) > 1:
         yield f"The model is the {fit.best.candidate} network that agrees most with their average."
+    if problem.needs_refit:
+        yield "The networks of the folds were trained further on all training rows."
     if COVERAGE in model.margins:
         yield (
             f"Each row has its own {COVERAGE}% interval: a model of the errors' size on either "

@@ -26,6 +26,7 @@ class Trials:
         watch: Watcher | None = None,
     ) -> None:
         self.used: dict[Candidate, Trial] = {}  # what searches asked for, unlike guesses ahead
+        self.cut_short = False  # whether the time limit has ended a search
         self._executor, self._journal, self._watch = executor, journal or Journal(), watch
         self._deadline = time.monotonic() + (time_limit or math.inf)
 
@@ -35,6 +36,10 @@ class Trials:
         while missing := [job for job in jobs if job not in known]:
             self._run(missing, likely)
         return [known[job] for job in jobs]
+
+    def of(self, candidate: Candidate) -> Trial:
+        """The trial of a candidate that a search has seen."""
+        return self._journal.trials[Job(candidate)]
 
     def search(self, searches: Sequence[Search], afterwards: Guesses = tuple) -> None:
         """Advance all the searches together, until each has stopped or the time is up.
@@ -56,6 +61,7 @@ class Trials:
                 self._use(jobs.pop(trial.job) for trial in finished if trial.job in jobs)
                 if not jobs and not search.stop:
                     waiting[search] = self._advance(search)
+        self.cut_short |= any(waiting.values())
         for search in searches:
             search.cut_short(self._journal.outcomes)
         if not self._any_succeeded():
@@ -79,7 +85,7 @@ class Trials:
     def _use(self, candidates: Iterable[Candidate]) -> None:
         for candidate in candidates:
             if candidate not in self.used:
-                self.used[candidate] = self._journal.trials[Job(candidate)]
+                self.used[candidate] = self.of(candidate)
                 self._journal.mark_used(candidate)
                 if self._watch:
                     self._watch(self.used[candidate])

@@ -151,7 +151,7 @@ def test_responses_are_in_real_units(fit, page):
 
 
 def test_without_test_rows_the_figures_are_out_of_fold(tmp_path):
-    fit = run(table_of(), l1="3", l2="0", test_size=0, steps=30)
+    fit = run(table_of(), l1="3", l2="0", test_size=0, steps=30, scaling="standard")
     page = Page(fit, tmp_path)
     assert page.figures == ["predicted", "residuals", "importance", "responses", "interaction"]
     assert "400 out-of-fold rows" in page.text and "3:0 was given" in page.text

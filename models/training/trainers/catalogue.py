@@ -7,7 +7,7 @@ from typing import Any
 
 from mlpfit.models.fitted.shape import Shape
 
-LM_INPUTS, LM_WEIGHTS = 25, 1000
+LM_INPUTS, LM_WEIGHTS = 25, 150
 CURVATURE_ROWS = 2000  # a longer table's curvature comes from a sample of this size
 REFINING_CURVATURE_ROWS = 4000
 RATE, MOMENTUM = 0.1, 0.8  # unless given; the rate is divided by rows × outputs
@@ -15,7 +15,7 @@ RATE, MOMENTUM = 0.1, 0.8  # unless given; the rate is divided by rows × output
 
 @dataclass(frozen=True)
 class Trainer:
-    module: str  # holds a generator of the same name; imported late, as it loads torch
+    module: str  # holds a generator of the same name; imported late, as one loads SciPy
     label: str
     steps: int
     adapts_decay: bool = False
@@ -23,7 +23,7 @@ class Trainer:
 
     def refining_steps(self, rows: int) -> int:
         """Further steps for networks that are delivered. On few rows, more would fit only noise."""
-        return round(self.steps * min(max((rows / 550) ** 2, 1 / 6), 4))
+        return round(self.steps * min(max(rows / 1200, 1 / 4), 3))
 
     def workspace(self, shape: Shape) -> int:
         """About how many numbers it holds for each network."""
@@ -40,7 +40,7 @@ TRAINERS = {
     "lm": Trainer(
         "levenberg_marquardt", "Levenberg-Marquardt", 24, adapts_decay=True, factorises=True
     ),
-    "lbfgs": Trainer("lbfgs", "L-BFGS", 100, adapts_decay=True),
+    "lbfgs": Trainer("lbfgs", "L-BFGS", 80, adapts_decay=True),
     "scg": Trainer("scaled_conjugate_gradients", "scaled conjugate gradients", 200),
     "momentum": Trainer("momentum", "back-propagation with momentum", 1000),
 }

@@ -1,13 +1,11 @@
-"""L-BFGS, for networks with too many weights or outputs to factorise their curvature."""
+"""L-BFGS, preconditioned by an approximation of the curvature."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-import torch
-from torch import Tensor
-
-from mlpfit.models.training.objective import Objective, Point, dot
+from mlpfit.models.training.arrays import Array, dot, finite, library_of
+from mlpfit.models.training.objective import Objective, Point
 from mlpfit.models.training.trainers.evidence import evidence_decay
 from mlpfit.models.training.trainers.kronecker import Kronecker
 from mlpfit.models.training.trainers.tuning import Tuning
@@ -15,15 +13,16 @@ from mlpfit.models.training.trainers.tuning import Tuning
 MEMORY = 6
 RENEW_EVERY = 10
 
-Pair = tuple[Tensor, Tensor, Tensor]  # a move, the gradient's change, and 1 / their product
+Pair = tuple[Array, Array, Array]  # a move, the gradient's change, and the move / their product
 
 
 def lbfgs(objective: Objective, point: Point, tuning: Tuning) -> Iterator[Point]:
     """Each step is one evaluation: a network whose step fails tries a shorter one next."""
+    xp = library_of(point.weights)
     gradient = objective.gradient(point, tuning.decay)
     preconditioner = Kronecker(objective, point, tuning.decay)
     history: deque[Pair] = deque(maxlen=MEMORY)
-    scale, length = torch.full_like(point.error, 0.1), torch.ones_like(point.error)
+    scale, length = xp.full_like(point.error, 0.1), xp.ones_like(point.error)
     unpadded = point.weights != 0  # the preconditioner's rounding errors would wake a padding unit
     for step in count(1):
         decay = tuning.decay
@@ -32,32 +31,33 @@ def lbfgs(objective: Objective, point: Point, tuning: Tuning) -> Iterator[Point]
         trial_gradient = objective.gradient(trial, decay)
         improved = trial.cost(decay) < point.cost(decay) + 2e-4 * dot(gradient, move)  # Armijo
 
-        change = (trial_gradient - gradient).nan_to_num(0, 0, 0)
+        change = finite(trial_gradient - gradient)
         curvature = dot(move, change)
         convex = curvature > 1e-12
-        history.append((move, change, torch.where(convex, 1 / curvature, 0)))
-        scale = torch.where(convex, curvature / dot(change, preconditioner.solve(change)), scale)
-        length = torch.where(improved, torch.where(convex, 1, 2 * length), length / 2)
-        point = trial.where(improved, point)
-        gradient = torch.where(improved[:, None], trial_gradient, gradient)
+        history.append((move, change, move * xp.where(convex, 1 / curvature, 0)[:, None]))
+        scale = xp.where(convex, curvature / dot(change, preconditioner.solve(change)), scale)
+        length = xp.where(improved, xp.where(convex, 1, 2 * length), length / 2)
+        point = trial.revert(~improved, point)
+        gradient = xp.where(improved[:, None], trial_gradient, gradient)
 
         if step % RENEW_EVERY == 0:
             preconditioner = Kronecker(objective, point, decay)
             if tuning.adapt_decay:
-                tuning.decay = evidence_decay(objective, point, preconditioner.effective_weights())
+                effective = preconditioner.effective_weights()
+                tuning.decay = evidence_decay(objective, point, effective, tuning)
                 gradient = gradient + (tuning.decay - decay) * point.weights
         yield point
 
 
 def _two_loops(
-    gradient: Tensor, history: Sequence[Pair], preconditioner: Kronecker, scale: Tensor
-) -> Tensor:
+    gradient: Array, history: Sequence[Pair], preconditioner: Kronecker, scale: Array
+) -> Array:
     """Nocedal's recursion for the inverse curvature times the gradient, with a preconditioner."""
-    direction, alphas = gradient.clone(), []
-    for move, change, rho in reversed(history):
-        alphas.append(rho * dot(move, direction))
-        direction.addcmul_(alphas[-1][:, None], change, value=-1)
+    direction, alphas = gradient, []
+    for _, change, scaled_move in reversed(history):
+        alphas.append(dot(scaled_move, direction)[:, None])
+        direction = direction - alphas[-1] * change
     direction = preconditioner.solve(direction) * scale[:, None]
-    for (move, change, rho), alpha in zip(history, reversed(alphas), strict=True):
-        direction.addcmul_((alpha - rho * dot(change, direction))[:, None], move)
+    for (move, change, scaled_move), alpha in zip(history, reversed(alphas), strict=True):
+        direction += alpha * move - dot(change, direction)[:, None] * scaled_move
     return direction

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from itertools import count
 
-import torch
-
-from mlpfit.models.training.objective import Objective, Point, dot
+from mlpfit.models.training.arrays import dot, library_of
+from mlpfit.models.training.objective import Objective, Point
 from mlpfit.models.training.trainers.catalogue import CURVATURE_ROWS, REFINING_CURVATURE_ROWS
 from mlpfit.models.training.trainers.curvature import Cholesky, curvature
 from mlpfit.models.training.trainers.evidence import evidence_decay
@@ -16,13 +15,14 @@ EVIDENCE_EVERY = 4
 
 
 def levenberg_marquardt(objective: Objective, point: Point, tuning: Tuning) -> Iterator[Point]:
+    xp = library_of(point.weights)
     rows = REFINING_CURVATURE_ROWS if tuning.refining else CURVATURE_ROWS
-    damping = DAMPING_PER_OBSERVATION * objective.observations.to(point.error)
+    damping = DAMPING_PER_OBSERVATION * objective.observations
     for step in count(1):
         decay = tuning.decay
         diagonal = decay + damping[:, None]
         matrices = curvature(objective, point, rows, step)
-        matrices.diagonal(dim1=1, dim2=2).add_(diagonal)
+        matrices.reshape(len(decay), -1)[:, :: decay.shape[1] + 1] += diagonal
         factors = Cholesky(matrices)
         gradient = objective.gradient(point, decay)
         move = factors.solve(gradient)
@@ -33,17 +33,17 @@ def levenberg_marquardt(objective: Objective, point: Point, tuning: Tuning) -> I
         linearised = point._replace(output_gradient=trial.output_gradient)
         remaining = objective.gradient(linearised, decay) - diagonal * move
         corrected = objective.at(trial.weights - factors.solve(remaining))
-        trial = corrected.where(corrected.cost(decay) < trial.cost(decay), trial)
+        trial = corrected.revert(~(corrected.cost(decay) < trial.cost(decay)), trial)
 
         predicted = dot(move, gradient + damping[:, None] * move)
         gain_ratio = (point.cost(decay) - trial.cost(decay)) / predicted
         improved = factors.succeeded & (gain_ratio > 0)
-        point = trial.where(improved, point)
+        point = trial.revert(~improved, point)
 
         if tuning.adapt_decay and step % EVIDENCE_EVERY == 0:
             effective = 1 - diagonal * factors.inverse_diagonal()
-            evidence = evidence_decay(objective, point, effective.clamp(min=0))
-            tuning.decay = torch.where(factors.succeeded[:, None], evidence, decay)
-        factor = (1 - (2 * gain_ratio - 1) ** 3).clamp(min=1 / 3)
-        damping = (damping * torch.where(improved, factor, 3)).clamp(1e-9, 1e9)
+            evidence = evidence_decay(objective, point, effective.clip(min=0), tuning)
+            tuning.decay = xp.where(factors.succeeded[:, None], evidence, decay)
+        factor = (1 - (2 * gain_ratio - 1) ** 3).clip(min=1 / 3)
+        damping = (damping * xp.where(improved, factor, 3)).clip(1e-9, 1e9)
         yield point

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor
+from mlpfit.models.training.arrays import Array
 
 
 @dataclass
 class Tuning:
-    """Each tensor has one value for each network, and the decay one for each of its weights."""
+    """Each array has one value for each network, and the decay one for each of its weights."""
 
-    decay: Tensor
+    decay: Array
     adapt_decay: bool  # a trainer that can set the decay from the data then writes it here
-    rate: Tensor
-    momentum: Tensor
+    rate: Array
+    momentum: Array
+    rare: Array  # [network, input]: whether only a few rows set the input
+    decay_factor: float = 1  # multiplies the decay that the data suggest
     refining: bool = False  # these networks will be delivered

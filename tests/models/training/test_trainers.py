@@ -1,5 +1,6 @@
 """The derivatives against autograd, and every trainer on the same problems with known answers."""
 
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -9,14 +10,16 @@ import torch
 from helpers import job, study_of
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.linalg import norm
 from scipy.optimize import least_squares
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from mlpfit.models.data.examples import example_frame
 from mlpfit.models.fitted.codings import apply_link
 from mlpfit.models.fitted.shape import Shape
 from mlpfit.models.training import evaluator
-from mlpfit.models.training.objective import Objective, Softmax, Squares
+from mlpfit.models.training.objective import Objective, Softmax, Squares, matrices
 from mlpfit.models.training.trainers import curvature
 from mlpfit.models.training.trainers.catalogue import TRAINERS, trainer_for
 from mlpfit.models.training.trainers.kronecker import Kronecker
@@ -28,34 +31,35 @@ every_trainer = pytest.mark.parametrize("trainer", TRAINERS)
 
 def random_problem(sizes, head, seed=0, rows=30):
     shape, rng = Shape(sizes), np.random.default_rng(seed)
-    x = torch.tensor(rng.normal(size=(1, sizes[0], rows)))
-    y = torch.tensor(rng.normal(size=(1, sizes[-1], rows)))
+    x = np.vstack([rng.normal(size=(sizes[0], rows)), np.ones(rows)])[None]
+    y = rng.normal(size=(1, sizes[-1], rows))
     if isinstance(head, Softmax):
-        y = (y == y.amax(1, keepdim=True)).double()
-    return Objective(shape, x, y, torch.ones_like(y), head), torch.tensor(shape.draw(rng))[None]
+        y = (y == y.max(1, keepdims=True)).astype(float)
+    return Objective(shape, x, y, np.ones_like(y), head), shape.draw(rng)[None]
 
 
 def plain_outputs(objective, weights):
     """The network as torch.nn would write it: [row, output]."""
-    signal, layers = objective.x[0].T, objective.shape.layers(weights)
-    for depth, (matrix, biases) in enumerate(layers):
+    signal = torch.tensor(objective.x[0, :-1].T)
+    for depth, [matrix] in enumerate(matrices(objective.shape, weights[None])):
         signal = torch.nn.functional.linear(
-            signal.tanh() if depth else signal, matrix, biases[:, 0]
+            signal.tanh() if depth else signal, matrix[:, :-1], matrix[:, -1]
         )
     return signal
 
 
 def half_error(objective, outputs):
-    y = objective.y[0].T
+    y = torch.tensor(objective.y[0].T)
     if isinstance(objective.head, Softmax):
         return torch.nn.functional.cross_entropy(outputs, y, reduction="sum")
     return (apply_link(objective.head.link, outputs, torch) - y).square().sum() / 2
 
 
 def descend(trainer, objective, weights, decay, steps, adapt=False):
-    rate = 0.1 / objective.observations.double()
-    tuning = Tuning(torch.full_like(weights, decay), adapt, rate, torch.tensor([0.9]))
-    *_, last = islice(TRAINERS[trainer].load()(objective, objective.at(weights), tuning), steps)
+    rate, rare = 0.1 / objective.observations, np.zeros((1, objective.shape.sizes[0]), bool)
+    tuning = Tuning(np.full_like(weights, decay), adapt, rate, np.array([0.9]), rare)
+    with np.errstate(all="ignore"):
+        *_, last = islice(TRAINERS[trainer].load()(objective, objective.at(weights), tuning), steps)
     return last, tuning
 
 
@@ -71,30 +75,30 @@ problems = st.builds(
 @given(problems)
 def test_error_and_gradient_match_autograd(problem):
     objective, weights = problem
-    free = weights[0].clone().requires_grad_()
+    free = torch.tensor(weights[0], requires_grad=True)
     cost = half_error(objective, plain_outputs(objective, free)) + 0.3 * free.square().sum() / 2
-    point, decay = objective.at(weights), torch.tensor([0.3], dtype=torch.float64)
-    torch.testing.assert_close(point.cost(decay)[0], 2 * cost)
-    torch.testing.assert_close(
-        objective.gradient(point, decay)[0], torch.autograd.grad(cost, free)[0]
-    )
+    point = objective.at(weights)
+    assert point.cost(0.3)[0] == pytest.approx(2 * cost.item())
+    expected = torch.autograd.grad(cost, free)[0]
+    np.testing.assert_allclose(objective.gradient(point, 0.3)[0], expected, atol=1e-9)
 
 
 @given(problems)
 def test_curvature_is_autograd_s_gauss_newton_matrix(problem):
     objective, weights = problem
-    jacobian_of, outputs = torch.autograd.functional.jacobian, plain_outputs(objective, weights[0])
+    free = torch.tensor(weights[0])
+    jacobian_of, outputs = torch.autograd.functional.jacobian, plain_outputs(objective, free)
     if isinstance(objective.head, Softmax):
-        jacobian = jacobian_of(lambda w: plain_outputs(objective, w).flatten(), weights[0])
+        jacobian = jacobian_of(lambda w: plain_outputs(objective, w).flatten(), free)
         inner = torch.block_diag(*(p.diag() - p.outer(p) for p in outputs.softmax(1)))
     else:
         link = objective.head.link
         jacobian = jacobian_of(
-            lambda w: apply_link(link, plain_outputs(objective, w), torch).flatten(), weights[0]
+            lambda w: apply_link(link, plain_outputs(objective, w), torch).flatten(), free
         )
         inner = torch.eye(len(jacobian)).double()
     ours = curvature.curvature(objective, objective.at(weights), max_rows=1000, step=1)[0]
-    torch.testing.assert_close(ours.triu(), (jacobian.T @ inner @ jacobian).triu())
+    np.testing.assert_allclose(np.triu(ours), (jacobian.T @ inner @ jacobian).triu(), atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -104,17 +108,21 @@ def test_estimated_curvature_is_unbiased(head, max_rows):
     objective, weights = random_problem((3, 4, 3), head, rows=200)
     point = objective.at(weights)
     exact = curvature.curvature(objective, point, 600, 1)
-    samples = torch.cat(
+    samples = np.concatenate(
         [curvature.curvature(objective, point, max_rows, step) for step in range(200)]
     )
-    assert (samples[0] - exact).norm() > 0.02 * exact.norm() > (samples.mean(0) - exact).norm()
+    assert norm(samples[0] - exact) > 0.02 * norm(exact) > norm(samples.mean(0) - exact)
+    arrays = (objective.x, objective.y, objective.row_weights)
+    in_torch = Objective(objective.shape, *map(torch.tensor, arrays), head)
+    sample = curvature.curvature(in_torch, in_torch.at(torch.tensor(weights)), max_rows, 0)
+    np.testing.assert_allclose(sample[0].triu(), samples[0], atol=1e-9)
 
 
 @every_trainer
 def test_without_hidden_layers_it_finds_the_ridge_solution(trainer):
     objective, weights = random_problem((4, 1), HEADS[0])
-    design = np.c_[objective.x[0].T, np.ones(30)]
-    ridge = np.linalg.solve(design.T @ design + 2 * np.eye(5), design.T @ objective.y[0, 0].numpy())
+    design = objective.x[0].T
+    ridge = np.linalg.solve(design.T @ design + 2 * np.eye(5), design.T @ objective.y[0, 0])
     last, _ = descend(trainer, objective, weights, 2.0, 300)
     np.testing.assert_allclose(last.weights[0], ridge, atol=1e-5)
 
@@ -122,11 +130,11 @@ def test_without_hidden_layers_it_finds_the_ridge_solution(trainer):
 @every_trainer
 def test_with_classes_it_finds_logistic_regression(trainer):
     objective, weights = random_problem((2, 3), Softmax())
-    design, classes = np.c_[objective.x[0].T, np.ones(30)], objective.y[0].argmax(0)
+    design, classes = objective.x[0].T, objective.y[0].argmax(0)
     reference = LogisticRegression(C=1, fit_intercept=False, tol=1e-9).fit(design, classes)
     last, _ = descend(trainer, objective, weights, 1.0, 400)
     np.testing.assert_allclose(
-        last.outputs[0].softmax(0).T, reference.predict_proba(design), atol=1e-4
+        softmax(last.outputs[0], 0).T, reference.predict_proba(design), atol=1e-4
     )
 
 
@@ -135,12 +143,12 @@ def test_with_a_hidden_layer_it_ends_where_scipy_cannot_improve(trainer):
     objective, weights = random_problem((2, 3, 1), HEADS[0])
 
     def residuals(w):
-        errors = plain_outputs(objective, torch.tensor(w))[:, 0] - objective.y[0, 0]
+        errors = plain_outputs(objective, torch.tensor(w))[:, 0].numpy() - objective.y[0, 0]
         return np.r_[errors, 0.5**0.5 * w]
 
     last, _ = descend(trainer, objective, weights, 0.5, 100 if trainer == "lm" else 1000)
-    polished = least_squares(residuals, last.weights[0].numpy(), method="lm")
-    assert last.cost(torch.tensor([0.5])).item() == pytest.approx(2 * polished.cost, rel=1e-4)
+    polished = least_squares(residuals, last.weights[0], method="lm")
+    assert last.cost(0.5).item() == pytest.approx(2 * polished.cost, rel=1e-4)
 
 
 @pytest.mark.parametrize("trainer", ["lm", "lbfgs"])
@@ -148,12 +156,12 @@ def test_the_decay_settles_on_the_noise_variance_over_the_weight_variance(traine
     objective, weights = random_problem((100, 1), HEADS[0], rows=1500)
     rng = np.random.default_rng(1)
     true = rng.normal(0, 0.5, 100)
-    objective.y[0, 0] = torch.tensor(true @ objective.x[0].numpy() + rng.normal(0, 2, 1500))
+    objective.y[0, 0] = true @ objective.x[0, :-1] + rng.normal(0, 2, 1500)
     _, tuning = descend(trainer, objective, weights, 0.3, 60, adapt=True)
     inflation = (1500 / 1400) ** 2
     expected = inflation * 2**2 / np.mean(true**2)
     assert tuning.decay[0, -1].item() == pytest.approx(expected, rel=0.25)
-    of_input, strong = tuning.decay[0, :-1].numpy(), abs(true) > 0.5
+    of_input, strong = tuning.decay[0, :-1], abs(true) > 0.5
     np.testing.assert_allclose(np.median((of_input * true**2)[strong]), inflation * 2**2, rtol=0.15)
 
 
@@ -165,7 +173,7 @@ def test_inputs_that_carry_only_noise_are_silenced(trainer):
     problem = study_of(rows, trainer=trainer).problem
     evaluate = problem.evaluator("cpu")
     [trial] = evaluate([job(8)])
-    [(first_layer, _), _] = problem.shape(trial.candidate).layers(trial.arrays["weights"])
+    [(first_layer, _), _] = problem.shape(trial.job).layers(trial.arrays["weights"])
     sizes = np.linalg.norm(first_layer, axis=1).mean(axis=0)
     assert sizes[3:].mean() < 0.15 * sizes[:3].min()
     for degree in (40, 60, 80):  # one decay for all weights
@@ -174,8 +182,8 @@ def test_inputs_that_carry_only_noise_are_silenced(trainer):
 
 def test_the_kronecker_approximation_is_exact_for_a_linear_model():
     objective, weights = random_problem((4, 1), HEADS[0])
-    decay = torch.tensor([[1, 30, 2, 0.5, 4]], dtype=torch.float64)
-    design = np.c_[objective.x[0].T, np.ones(30)]
+    decay = np.array([[1, 30, 2, 0.5, 4]])
+    design = objective.x[0].T
     shares = np.linalg.solve(design.T @ design + np.diag(decay[0]), design.T @ design).diagonal()
     found = Kronecker(objective, objective.at(weights), decay).effective_weights()
     np.testing.assert_allclose(found[0], shares / (1 + shares.sum() / 30))
@@ -195,13 +203,26 @@ def test_padded_batches_equal_lone_topologies(lab, trainer):
         )
 
 
-def test_the_whole_batch_algebra_of_a_gpu_gives_the_same_result(lab, monkeypatch):
-    evaluate = study_of(lab, steps=9).problem.evaluator("cpu")
-    [expected] = evaluate([job(3, 2)])
-    monkeypatch.setattr(curvature, "in_one_piece", lambda _: True)
-    [trial] = evaluate([job(3, 2)])
-    assert trial.outcome.loss == pytest.approx(expected.outcome.loss, rel=1e-3)
-    np.testing.assert_allclose(trial.arrays["decays"], expected.arrays["decays"], rtol=1e-2)
+@every_trainer
+@pytest.mark.parametrize("target", ["strength", "curing"])
+def test_torch_which_a_gpu_uses_trains_as_numpy_does(lab, trainer, target):
+    rows = lab[[*lab.columns.drop(target), target]]
+    limits = {"lower": (-100,)} if target == "strength" else {}
+    problem = study_of(rows, trainer=trainer, steps=11, min_change=1e-9, **limits).problem
+    [expected], [trial] = (problem.evaluator(device)([job(3, 2)]) for device in ("cpu", "cpu:0"))
+    assert expected.arrays["weights"].dtype == expected.arrays["decays"].dtype == np.float32
+    assert trial.outcome.loss == pytest.approx(expected.outcome.loss, rel=1e-2)
+    np.testing.assert_allclose(trial.arrays["decays"], expected.arrays["decays"], rtol=0.05)
+
+
+@every_trainer
+def test_a_network_comes_out_the_same_alone_and_among_its_folds(lab, trainer):
+    evaluate = study_of(lab, trainer=trainer, steps=12, restarts=2).problem.evaluator("cpu")
+    for one in (job(4, 3), replace(job(2), recipe="fine")):
+        apart = [net for at in range(10) for net in evaluate.networks(one, range(at, at + 1))]
+        [whole], joined = evaluate([one]), evaluate.trial(one, apart)
+        assert joined.outcome == whole.outcome
+        np.testing.assert_array_equal(joined.arrays["weights"], whole.arrays["weights"])
 
 
 @pytest.mark.parametrize("room", [3, 0])
@@ -212,7 +233,7 @@ def test_a_batch_halves_until_it_fits_in_memory(lab, monkeypatch, room):
     def cramped(objective, *rest):
         batches.append(len(objective.x))
         if len(objective.x) > room:
-            raise torch.OutOfMemoryError
+            raise MemoryError
         return train(objective, *rest)
 
     monkeypatch.setattr(evaluator, "train", cramped)
@@ -225,11 +246,11 @@ def test_a_batch_halves_until_it_fits_in_memory(lab, monkeypatch, room):
 @pytest.mark.parametrize(
     ("sizes", "rows", "trainer"),
     [
-        ((8, 20, 20, 2), 50_000, "lm"),
-        ((8, 20, 20, 5), 500, "lm"),
-        ((8, 20, 20, 5), 1500, "lbfgs"),
-        ((8, 40, 40, 1), 500, "lbfgs"),
-        ((100, 2, 1), 500, "lbfgs"),
+        ((8, 10, 2), 50_000, "lm"),
+        ((8, 10, 5), 500, "lm"),
+        ((8, 10, 5), 1500, "lbfgs"),
+        ((8, 20, 20, 1), 500, "lbfgs"),
+        ((30, 2, 1), 500, "lbfgs"),
     ],
 )
 def test_auto_keeps_lm_for_few_inputs_weights_and_targets(sizes, rows, trainer):
@@ -238,7 +259,7 @@ def test_auto_keeps_lm_for_few_inputs_weights_and_targets(sizes, rows, trainer):
 
 def test_classes_train_with_lbfgs(lab):
     classes = study_of(lab[["age", "strength", "curing"]]).problem
-    assert classes.trainer(job(4).candidate) == TRAINERS["lbfgs"]
+    assert classes.trainer(job(4)) == TRAINERS["lbfgs"]
 
 
 def test_restarts_keep_the_lowest_training_error(lab):

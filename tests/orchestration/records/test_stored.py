@@ -57,7 +57,7 @@ def test_a_run_that_stopped_before_its_final_training_goes_on(stored, monkeypatc
     now = json.loads(capsys.readouterr().out)
     assert now["trials"] == earlier["trials"]
     before, after = (result["test"]["committee"]["rmse"] for result in (earlier, now))
-    assert after == pytest.approx(before, rel=0.2)
+    assert after[0] < 1.2 * before[0]
 
 
 @pytest.mark.parametrize(

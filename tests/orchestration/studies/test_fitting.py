@@ -1,7 +1,6 @@
 """Whole studies, run in this process."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,6 @@ from helpers import fit_of, job, study_of, table_of
 from mlpfit import load_model
 from mlpfit.errors import InputError, MlpfitError
 from mlpfit.models.data.examples import example_frame
-from mlpfit.models.fitted.committee import choose_members
 from mlpfit.searchers.catalogue import STRATEGIES
 
 
@@ -36,21 +34,8 @@ def test_the_model_learns_the_law_and_beats_the_baselines(lab):
         "boosted trees",
     ]
     assert rmse["committee"] < 0.6 * min(rmse["linear"], rmse["boosted trees"])
-    assert (len(fit.model.networks), len(fit.single.networks)) == (25, 1)
+    assert (len(fit.model.networks), len(fit.single.networks)) == (5 * len(fit.model.shares), 1)
     assert fit.best.outcome == min(trial.outcome for trial in fit.trials)
-
-
-def test_the_committee_takes_the_topology_whose_errors_cancel_the_best_one_s(fit):
-    truth = fit.study.problem.targets.to_numpy()[fit.best.arrays["rows"]]
-    offsets = [1.0, 1.1, 1.2, 1.3, 1.4, 1.5, -2.0]
-    ranked = [
-        replace(
-            fit.best, error=str(offset), arrays=fit.best.arrays | {"predictions": truth + offset}
-        )
-        for offset in offsets
-    ]
-    members = choose_members(fit.study.problem, ranked)
-    assert [member.error for member in members] == ["1.0", "-2.0", "1.1", "1.2", "1.3"]
 
 
 def test_nothing_about_the_test_rows_reaches_the_model(lab):
@@ -60,7 +45,8 @@ def test_nothing_about_the_test_rows_reaches_the_model(lab):
     spoilt.loc[is_test, "curing"] = "lava"
     fits = [fit_of(table_of(frame, is_test=is_test), budget=3) for frame in (lab, spoilt)]
     assert losses(fits[0]) == losses(fits[1])
-    assert fits[0].model.model_dump() == fits[1].model.model_dump()
+    first, second = (fit.model.model_dump(exclude={"promise"}) for fit in fits)
+    assert first == second
 
 
 def test_copies_among_the_user_s_own_test_rows_are_pointed_out(lab):
@@ -241,7 +227,7 @@ def test_long_tables_are_predicted_in_blocks_with_the_same_result(lab, fit):
     ("damage", "cause"),
     [
         (lambda fields: fields | {"version": 3}, "newer"),
-        (lambda fields: fields | {"inputs": fields["inputs"][1:]}, "does not fit"),
+        (lambda fields: fields | {"inputs": fields["inputs"][1:], "codings": []}, "does not fit"),
         (lambda fields: [fields], "not an mlpfit model"),
     ],
 )
