@@ -77,7 +77,7 @@ def build_parser() -> Parser:
         "--out",
         required=True,
         metavar="FILE",
-        help="its suffix picks the format: .xlsx, .py, .m, .onnx or .html",
+        help="ending in .html, .xlsx, .py, .m, .onnx, .tex or .md",
     )
 
     ui = command("ui", "ui:ui", "serve the MLflow UI on this folder's runs", {})

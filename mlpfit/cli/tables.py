@@ -80,11 +80,14 @@ def check(given: dict[str, Any]) -> None:
 
 
 def export(given: dict[str, Any]) -> None:
-    from mlpfit.models.exports import export
+    from mlpfit.models.exports import EQUATION_MARK, EQUATIONS, export
 
-    out = Path(given["out"])
-    _check_destination(out, b"fitted by mlpfit")  # never found in a workbook, where people type
-    write(out, export(mlpfit.load_model(given["model"]), out))
+    path, out = Path(given["model"]), Path(given["out"])
+    mark = "fitted by mlpfit"  # never found in a workbook, where people type
+    if out.suffix.lower() in EQUATIONS:  # a paper may well say those words
+        path, mark = path / "single.json" if path.is_dir() else path, EQUATION_MARK
+    _check_destination(out, mark.encode())
+    write(out, export(mlpfit.load_model(path), out))
     say(f"Saved {out}.")
 
 

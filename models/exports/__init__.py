@@ -8,6 +8,8 @@ from mlpfit.options import require
 
 # Each module has `write(model, name)`, and is loaded with its libraries only when it is used.
 FORMATS = {".xlsx": "workbook", ".py": "python", ".m": "matlab", ".onnx": "graph", ".html": "page"}
+FORMATS |= (EQUATIONS := {".md": "equation", ".tex": "latex"})  # these are of one network
+EQUATION_MARK = "Written by mlpfit export, which may replace this file."
 
 
 def export(model: Model, path: Path) -> bytes:

@@ -48,7 +48,7 @@ def _sweep(column: Number | Category) -> dict[str, Any]:
         return {"values": places, "grid": places, "levels": levels}
     values = np.linspace(column.low, column.high, POINTS)
     if bend := column.bend:
-        even = np.linspace(*bend(values[[0, -1]]), POINTS)
+        even = np.linspace(bend(column.low), bend(column.high), POINTS)
         values[1:-1] = (values + bend.origin + bend.width * np.sinh(even))[1:-1] / 2
     return {"values": values, "grid": values[::2], "low": column.low, "high": column.high}
 
