@@ -115,8 +115,10 @@ def test_dated_rows_that_drift_are_tested_on_later_rows(seed, options):
     fit = fit_of(table_of(frame, dates=dates, date_column="day"), **QUICK, **options)
     assert said(fit, "Rows close in 'day'")
     assert fit.test_scores[fit.record.delivered]["r2"][0] < 0.5
-    assert fit.test_scores["last value"]["rmse"] < fit.test_scores["mean"]["rmse"]
     train, held = fit.study.split
+    if len(held):
+        errors = frame.y[held] - frame.y[train[dates[train].argmax()]]
+        assert fit.test_scores["last value"]["mae"] == pytest.approx([abs(errors).mean()])
     for fold in fit.study.problem.folds:
         assert dates[train[fold.train]].max() < dates[train[fold.held]].min()
     assert dates[train].max() < dates[held].min(initial=300)
