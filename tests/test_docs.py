@@ -42,7 +42,7 @@ def reader(lab, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # Other tests are about Ray and MLflow, which take seconds to start.
     monkeypatch.setattr(
-        session, "executor_for", lambda problem, _: nullcontext(LocalExecutor(problem))
+        session, "executor_for", lambda problem, *_: nullcontext(LocalExecutor(problem))
     )
     monkeypatch.setattr(session, "tracked", lambda *_: nullcontext())
     rows = lab.rename(columns={"water": "cement"})
