@@ -11,6 +11,7 @@ _HOMES = {
     "TopologySearchRegressor": "mlpfit.estimator",
     "compare_searchers": "mlpfit.comparing",
     "load_model": "mlpfit.models.fitted.model",
+    "recommend": "mlpfit.models.recommending.recommendation",
     "snrf": "mlpfit.models.training.snrf",
 }
 __all__ = list(_HOMES)

@@ -28,7 +28,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def commands_in(page):
     text = page.read_text().replace("\\\n", "")
     lines = re.findall(r"^ *mlpfit (.*)$", text, re.MULTILINE)
-    commands = ("inspect", "check", "predict", "export", "report", *STUDIES)
+    commands = ("inspect", "check", "predict", "recommend", "export", "report", *STUDIES)
     return [shlex.split(line, comments=True) for line in lines if line.split()[0] in commands]
 
 
@@ -71,6 +71,11 @@ def test_the_exports_examples_run(reader, monkeypatch):
         assert run(["export", "MODEL", "--out", f"strength.{suffix}"]) == 0
     exec("\n".join(python_blocks("exports")), names := {})
     assert names["predicted"][0] == pytest.approx(names["answers"]["strength_predicted"][0])
+
+
+def test_the_recommending_example_runs(reader):
+    exec(python_blocks("recommending")[0], names := {})
+    assert names["settings"]["strength_predicted"][0] == pytest.approx(50, abs=0.1)
 
 
 def test_the_example_searcher_and_trainer_need_only_their_entries(lab, monkeypatch):

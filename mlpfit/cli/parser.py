@@ -71,6 +71,22 @@ def build_parser() -> Parser:
         "--coverage", type=int, help=f"the interval's percent, of {COVERAGES} (default: {COVERAGE})"
     )
 
+    recommend = command(
+        "recommend", "recommend:main", "find the settings to use or try", {"the file": Dialect}
+    )
+    recommend.usage, add = "%(prog)s MODEL [options]", recommend.add_argument
+    add("model", metavar="MODEL", help=MODEL)
+    add("--max", action="append", metavar="T", help="raise a target or a sum; repeatable")
+    add("--min", action="append", metavar="T", help="lower one")
+    add("--aim", action="append", metavar="T=VALUE", help="bring one to a value, or to a class")
+    add("--keep", action="append", metavar="LIMIT", help="such as 'a + 2*b <= 40'; repeatable")
+    add("--count", type=int, help="the number of distinct settings (default: 5)")
+    add("--explore", action="store_true", help="give the experiments that are best to run next")
+    add("--among", metavar="FILE", help="pick from the rows of this file")
+    add("--out", metavar="FILE.csv", help="also save the settings")
+    add("--plot", metavar="FILE.png", help="for several goals (default: trade-off.png)")
+    add("--json", action="store_true", help="print the result as one JSON object")
+
     export = command("export", "tables:export", "write a model for use without mlpfit", {})
     export.add_argument("model", metavar="MODEL", help=MODEL)
     export.add_argument(

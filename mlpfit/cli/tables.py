@@ -43,7 +43,7 @@ def inspect(given: dict[str, Any]) -> None:
 def predict(given: dict[str, Any]) -> None:
     model, out = mlpfit.load_model(given["model"]), given.get("out")
     if out:
-        _check_destination(Path(out), b',"warning"\n')
+        check_destination(Path(out), b',"warning"\n')
         require(Path(out).suffix.lower() == ".csv", "--out must end in .csv")
     rows = read_new_rows(given["data"], pick(Dialect, given), model)
     text, answers = rows.text, model.predict(rows.inputs, given.get("coverage"))
@@ -55,9 +55,7 @@ def predict(given: dict[str, Any]) -> None:
         while earlier in text:
             earlier += "_"
         text = text.rename(columns={name: earlier})
-    written = pd.concat([text, answers], axis=1).apply(_kept_as_text)
-    written.columns = _kept_as_text(pd.Series(written.columns))
-    content = _csv_of(pa.Table.from_pandas(written))
+    content = csv_of(pd.concat([text, answers], axis=1))
     if out:
         write(Path(out), content)
         say(f"Saved {out}.")
@@ -86,20 +84,22 @@ def export(given: dict[str, Any]) -> None:
     mark = "fitted by mlpfit"  # never found in a workbook, where people type
     if out.suffix.lower() in EQUATIONS:  # a paper may well say those words
         path, mark = path / "single.json" if path.is_dir() else path, EQUATION_MARK
-    _check_destination(out, mark.encode())
+    check_destination(out, mark.encode())
     write(out, export(mlpfit.load_model(path), out))
     say(f"Saved {out}.")
 
 
 def _kept_as_text(cells: pd.Series) -> pd.Series:
     """With an apostrophe before any text that a spreadsheet would take for a formula."""
-    if cells.dtype.kind == "f" or not (is_formula := matches(cells, FORMULA)).any():
+    if cells.dtype.kind in "if" or not (is_formula := matches(cells, FORMULA)).any():
         return cells
     return cells.mask(is_formula & ~matches(cells, SIGNED), "'" + cells)
 
 
-def _csv_of(rows: pa.Table) -> bytes:
+def csv_of(frame: pd.DataFrame) -> bytes:
     """Arrow writes ten times as fast as pandas, but it quotes either all text or none."""
+    frame = frame.apply(_kept_as_text).set_axis(_kept_as_text(pd.Series(frame.columns)), axis=1)
+    rows = pa.Table.from_pandas(frame, preserve_index=False)
     try:
         csv.write_csv(
             rows, content := pa.BufferOutputStream(), csv.WriteOptions(quoting_style="none")
@@ -109,7 +109,7 @@ def _csv_of(rows: pa.Table) -> bytes:
     return content.getvalue()
 
 
-def _check_destination(out: Path, mark: bytes) -> None:
+def check_destination(out: Path, mark: bytes) -> None:
     """Only an earlier file of this command's own may be replaced, which its mark shows."""
     require(out.parent.is_dir(), f"There is no folder {out.parent} for --out")
     require(not out.is_dir(), f"{out} is a folder: --out takes a file")

@@ -46,15 +46,15 @@ def show_table(table: Table) -> None:
         for name, column in frame.items()
     ]
     described += [(name, "left out", reason, "") for name, reason in table.left_out.items()]
-    _show(f"{table.name}: {len(table.inputs):,} usable rows", *table.notes)
-    _show(pd.DataFrame(described, columns=["column", "role", "values", "empty"]), justify="left")
+    show(f"{table.name}: {len(table.inputs):,} usable rows", *table.notes)
+    show(pd.DataFrame(described, columns=["column", "role", "values", "empty"]), justify="left")
 
 
 def show_result(result: "Result", saved: list[Path]) -> None:
     from mlpfit.report.summary import summarise
 
     paths = " and ".join(map(str, saved))
-    _show(*summarise(result), f"Saved {paths}. `mlpfit ui` shows the runs.")
+    show(*summarise(result), f"Saved {paths}. `mlpfit ui` shows the runs.")
 
 
 def show_check(check: "Check", model: "Model") -> None:
@@ -70,10 +70,10 @@ def show_check(check: "Check", model: "Model") -> None:
             lines.append((name, "in their interval", f"{check.coverage[at]:.0%}", f"{COVERAGE}%"))
     verdict = "still holds" if check.holds else "does not hold"
     table = pd.DataFrame(lines, columns=["target", "measure", "new rows", "promised"])
-    _show(f"The model {verdict} on the new rows ({check.rows:,}).", table, *check.notes)
+    show(f"The model {verdict} on the new rows ({check.rows:,}).", table, *check.notes)
 
 
-def _show(*parts: str | pd.DataFrame, justify: str = "right") -> None:
+def show(*parts: str | pd.DataFrame, justify: str = "right") -> None:
     width = None if sys.stdout.isatty() else 160
     console = Console(markup=False, emoji=False, highlight=False, width=width)
     for part in parts:

@@ -22,6 +22,7 @@ from mlpfit.models.fitted.intervals import ErrorScale, Evidence, centre_and_spre
 from mlpfit.models.fitted.networks import Coding, Network
 from mlpfit.models.fitted.prediction import Note, Predictor, note_on, note_on_distance
 from mlpfit.models.fitted.steps import pick
+from mlpfit.models.fitted.totals import Total, totals_of
 from mlpfit.models.options import COVERAGE
 from mlpfit.options import require
 from mlpfit.storage import json_of, write
@@ -65,6 +66,7 @@ class Model(Predictor, frozen=True):
     promise: Promise | None = None
     rows_seen: str = ""  # hashes of the training rows' inputs: no later test may use them
     measurements: str = ""  # the same with their targets, which tells a copy from a replicate
+    totals: list[Total] = Field(default=[])  # inputs that always add up to a constant
 
     @property
     def trained_rows(self) -> int:
@@ -120,8 +122,8 @@ class Model(Predictor, frozen=True):
     ) -> Self:
         """With a summary of its training rows, and with intervals if some of them validated it."""
         record = b64encode(np.sort(_fingerprints(inputs, targets)).tobytes()).decode()
-        extent = Extent.fit(encode(self.inputs, inputs))
-        model = self.model_copy(update={"extent": extent, "measurements": record})
+        summary = {"extent": Extent.fit(encode(self.inputs, inputs)), "totals": totals_of(inputs)}
+        model = self.model_copy(update=summary | {"measurements": record})
         if validation is None or self.classes:
             return model
         rows, predicted, members = validation

@@ -1,0 +1,105 @@
+"""Judges settings by a model: against the goals, the limits and the reach of the data."""
+
+from base64 import b64decode
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from mlpfit.errors import InputError
+from mlpfit.models.data.splits import row_hashes
+from mlpfit.models.recommending.evolution import Assessed, evolve, joined
+from mlpfit.models.recommending.space import Space, Wish
+
+NEAR, FAR = 1.0, 1.5  # distances from the data: the usual reach, and where warnings start
+CAUTION, OPTIMISM = 1.0, 1.5  # in standard deviations of the networks' predictions
+
+
+class Advisor:
+    """Costs and breaches of limits are measured as shares of what their sums usually span."""
+
+    def __init__(self, space: Space, goals: list[Wish], explore: bool, rows: pd.DataFrame | None):
+        self.space, self.model, self.explore, self.rows = space, space.model, explore, rows
+        self.box = box = space.sample(500)
+        self.usual = space.values(box)[0]
+        every = np.zeros(len(space.names) + 1)
+        every[space.outputs] = 1 / (self.usual[:, space.outputs].std(axis=0) + 1e-100)
+        self.goals = goals or [Wish("", every, "learn")]
+        self.caution: float | np.ndarray = -OPTIMISM if explore else CAUTION
+        self.reaches = [FAR] if explore else [NEAR, FAR]
+        corners = np.where(box > (space.low + space.high) / 2, space.high, space.low)
+        if rows is not None:  # nothing is to be discovered about a setting that was tried
+            seen = np.frombuffer(b64decode(self.model.rows_seen), "<u4")
+            self.caution = -OPTIMISM * explore * ~np.isin(row_hashes(rows).astype("<u4"), seen)
+            self.reaches = [np.inf] if explore else [FAR, np.inf]
+        elif any(np.mean(self._distances(x) <= NEAR) >= 0.95 for x in (box, corners)):
+            self.reaches = [np.inf]  # the data fill their ranges, or are a factorial design
+
+    def search(self, limits: list[Wish]) -> tuple[Assessed, bool]:
+        """The candidates or many settings, and whether the limits force them from the data."""
+        for reach in self.reaches:
+            if not (tried := joined(*self._trials(limits, reach))).excess.all():
+                return tried, reach > self.reaches[0]
+
+        def fail(limits: list[Wish], reach: float) -> bool:
+            return all(tried.excess.all() for tried in islice(self._trials(limits, reach), 30))
+
+        reach = np.inf if reach == np.inf or fail(limits, np.inf) else reach
+        for limit in limits:  # leave out those that are no part of the conflict
+            if (others := [w for w in limits if w is not limit]) and fail(others, reach):
+                limits = others
+        named = " and ".join(dict.fromkeys(limit.text for limit in limits))
+        if self.rows is not None:
+            raise InputError(f"No candidate meets {named}.")
+        space, message = self.space, f"No setting within the data meets {named}."
+        closest = space.values(tried.settings[[tried.excess.argmin()]])[0][0]
+        for at in np.flatnonzero(sum(abs(limit.form[:-1]) for limit in limits))[:8]:
+            if at >= space.width:
+                message += f" The closest {space.names[at]} is {closest[at]:.5g}."
+            elif space.names[at] not in space.levels:
+                ends = f"{space.low[at]:.4g} to {space.high[at]:.4g}"
+                kind = " in whole numbers" if space.is_whole[at] else ""
+                message += f" {space.names[at]} ran from {ends}{kind}."
+        raise InputError(message)
+
+    def shares(self, wishes: list[Wish], values: np.ndarray) -> np.ndarray:
+        """[row, wish]: for a goal its cost, and for a limit by how much it is missed."""
+        shares = np.zeros((len(values), len(wishes)))
+        for share, wish in zip(shares.T, wishes, strict=True):
+            sums = wish.sums(values) / self._span(wish)
+            slack = 2e-3 if wish.form[self.space.width : -1].any() else 1e-10
+            goals = {"min": sums, "max": -sums, "aim": abs(sums), "learn": 0}
+            limits = {
+                "<=": sums - 1e-10,
+                "<": sums + 1e-10,
+                "=": abs(sums) - slack,
+                "!=": sums == 0,
+            }
+            share += (goals | {r: np.maximum(miss, 0) for r, miss in limits.items()})[wish.relation]
+        return np.nan_to_num(shares, nan=1e9)  # for a candidate's empty cell
+
+    def _trials(self, limits: list[Wish], reach: float) -> Iterable[Assessed]:
+        outputs = self.space.outputs
+        with_bounds = any(wish.form[outputs.stop : -1].any() for wish in self.goals + limits)
+        # Of the many settings that reach an aim, caution should only pick the surest.
+        damping = [0.05 if g.relation == "aim" and not self.explore else 1 for g in self.goals]
+        squares = np.square([goal.form[outputs] / self._span(goal) for goal in self.goals]).T
+
+        def assess(settings: np.ndarray) -> Assessed:
+            values, variances = self.space.values(settings, with_bounds)
+            doubts = np.sqrt(variances @ squares) * damping
+            costs = self.shares(self.goals, values) + (self.caution * doubts.T).T
+            beyond = np.maximum(self._distances(settings) - reach, 0)
+            return Assessed(settings, costs, self.shares(limits, values).sum(axis=1) + 10 * beyond)
+
+        if self.rows is not None:
+            return [assess(self.space.settings(self.rows))]
+        return evolve(lambda settings: assess(self.space.repaired(settings, limits)), self.box)
+
+    def _span(self, wish: Wish) -> float:
+        return np.ptp(np.quantile(wish.sums(self.usual), [0.02, 0.98])) or 1
+
+    def _distances(self, settings: np.ndarray) -> np.ndarray:
+        rows = self.space.frame(settings)
+        return self.model.distance(rows) if self.model.extent else np.zeros(len(rows))
