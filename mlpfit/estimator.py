@@ -34,8 +34,8 @@ class _TopologySearch(BaseEstimator):
     Parameters
     ----------
     searcher, budget, single
-        The search strategy, the most topologies to train, and whether to deliver the best single
-        network instead of a committee.
+        The search strategy, the most topologies to train, and whether to deliver the smallest
+        network that is as good instead of a committee.
     l1, l2
         The widths to try: a number, a sequence or a range such as "1:20" (the default; "0:20").
     random_state

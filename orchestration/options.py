@@ -46,7 +46,7 @@ class Fitting:
         None,
         f"topologies to train (default: until the committee stops improving, at most {BUDGET})",
     )
-    single: bool = option(False, "deliver the best single network instead of a committee")
+    single: bool = option(False, "deliver the smallest network that is as good, not a committee")
     start: str | None = option(
         None, "fit this saved model's topologies to all rows, old and new", metavar="MODEL"
     )

@@ -40,7 +40,8 @@ def _of_fit(fit: Fit, loss: str) -> Parts:
     networks, topologies = fit.evidence.networks, ", ".join(map(str, fit.committee))
     model = f"a committee of {networks} networks ({topologies})"
     if networks == 1:
-        model = "the single network"
+        sizes = topologies if fit.delivered == "committee" else fit.smallest_as_good
+        model = f"a single network ({sizes})"
     choice = f"best of {len(fit.trials)} topologies" if len(fit.trials) > 1 else "topology"
     opening = "The saved topologies were fitted again. " if fit.evidence.trained_further else ""
     best = f"The {choice} is {fit.best}, with {loss} {number(fit.trial(fit.best).loss)}."

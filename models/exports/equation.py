@@ -88,9 +88,8 @@ def parts_of(model: Model, escaped: Callable[[str], str]) -> Iterator[str | Tabl
     if model.threshold:
         yield rf"The second class is predicted if $y_2 \ge {_number(model.threshold)}$."
 
-    for depth, layer in enumerate(network.layers, 1):
+    for depth, weights in enumerate(map(np.hstack, network.layers), 1):
         yield f"The weights $W^{{({depth})}}$ and biases $b^{{({depth})}}$, a row for each unit:"
-        weights = np.hstack(layer)
         headings = [f"${layers[depth - 1]}_{{{k}}}$" for k in range(1, weights.shape[1])] + ["Bias"]
         for start in range(0, len(headings), COLUMNS):
             yield [["Unit", *headings[start : start + COLUMNS]]] + [

@@ -4,9 +4,11 @@ Two good topologies are tried with other recipes. Validation gives each trial it
 committee, and those with a share are trained further on all the training rows.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from mlpfit.models.training.problem import Job, Problem, Trial
 from mlpfit.models.training.recipes import PLAIN
 from mlpfit.models.training.shares import Blends
 from mlpfit.orchestration.execution.executor import Guesses
+from mlpfit.orchestration.studies.scoring import sample_of
+from mlpfit.orchestration.studies.study import Study
 from mlpfit.orchestration.studies.trials import Trials
 from mlpfit.searchers.engine import Search
 from mlpfit.space import Candidate
@@ -34,7 +38,8 @@ class Committee:
     best: Trial  # the search's best topology, as it was validated
     members: list[Trial]  # as they were validated, in the order of the model's shares
     model: Model
-    single: Model  # one network of the best topology
+    ties: list[Trial]  # the topologies that are as good as the best, fewest weights first
+    single: Model  # one network of the first of those
     # Predictions [row, output] of the folds' held rows, each by a choice made without its fold.
     honest: np.ndarray
     honest_single: np.ndarray
@@ -64,29 +69,32 @@ def stops_improving(problem: Problem, trials: Trials, searcher: str) -> Callable
 
 
 def train_committee(
-    problem: Problem, trials: Trials, tried: Iterable[Trial], best: Candidate | None = None
+    study: Study, trials: Trials, tried: Iterable[Trial], best: Candidate | None = None
 ) -> Committee:
     """A search with a rule of its own may say which of the topologies is `best`."""
-    ranked = _ranked(tried, best)
-    pool, shares = ranked[:1], np.ones(1)
+    problem, sound = study.problem, [trial for trial in tried if not trial.outcome.failed]
+    ranked = _ranked(sound, best)
+    pool, shares, ties = ranked[:1], np.ones(1), ranked[:1]
     if problem.validates:
         variants = [] if trials.cut_short else trials.train(_variants(problem, ranked))
         pool = ranked + [trial for trial in variants if not trial.outcome.failed]
         shares = Blends(problem, pool).shares()
-    honest, honest_single = _cross_fitted(problem, pool, len(ranked))
+        ties = list(_ties(study, sound, ranked[0]))
+    honest, honest_single = _cross_fitted(study, pool, len(ranked), sound)
 
-    finals = _finals(problem, trials, [pool[at] for at in sorted({0, *np.flatnonzero(shares)})])
+    chosen = {trial.job: trial for trial in (ties[0], *compress(pool, shares))}
+    finals = _finals(problem, trials, list(chosen.values()))
     order = [
         at for at in np.argsort(-shares, kind="stable") if shares[at] and pool[at].job in finals
     ]
-    if pool[0].job not in finals or not order:
+    if ties[0].job not in finals or not order:
         raise MlpfitError("The final training failed, so there is no model.")
     members = [pool[at] for at in order]
     model = _model(problem, [finals[member.job] for member in members], shares[order])
-    single = _most_typical(problem, _model(problem, [finals[pool[0].job]], np.ones(1)), model)
+    single = _most_typical(problem, _model(problem, [finals[ties[0].job]], np.ones(1)), model)
     model = _calibrated(problem, model, members, honest)
-    single = _calibrated(problem, single, pool[:1], honest_single)
-    return Committee(pool[0], members, model, single, honest, honest_single)
+    single = _calibrated(problem, single, ties[:1], honest_single)
+    return Committee(pool[0], members, model, ties, single, honest, honest_single)
 
 
 def likely_next(problem: Problem, trials: Trials) -> Guesses:
@@ -127,20 +135,35 @@ def _variants(problem: Problem, ranked: Sequence[Trial]) -> list[Job]:
     ]
 
 
-def _cross_fitted(problem: Problem, pool: list[Trial], searched: int) -> list[np.ndarray]:
+def _ties(
+    study: Study, tried: list[Trial], best: Trial, seen: Any = slice(None)
+) -> Iterator[Trial]:
+    """Those that tests on the `seen` rows cannot tell from the best, fewest weights first."""
+    sample = sample_of(study, study.split.train[best.arrays["rows"][seen]], cross_validated=True)
+    for trial in sorted(tried, key=lambda trial: (trial.outcome.weights, str(trial.candidate))):
+        own, bests = (each.arrays["predictions"][seen] for each in (trial, best))
+        if trial is best or sample.as_good(own, bests, study.problem.metric):
+            yield trial
+
+
+def _cross_fitted(
+    study: Study, pool: list[Trial], searched: int, tried: list[Trial]
+) -> list[np.ndarray]:
     """For each fold, the answers of the committee and the topology that the others would choose.
 
     The first `searched` trials of the pool are the search's own.
     """
-    rows = pool[0].arrays["rows"]
+    problem, rows = study.problem, pool[0].arrays["rows"]
     predictions = np.array([trial.arrays["predictions"] for trial in pool])
     committee, single = np.empty_like(predictions[0]), np.empty_like(predictions[0])
     for fold in problem.folds:
         held = np.isin(rows, fold.held)
-        blends = Blends(problem, pool, None if held.all() else ~held)
-        best = 0 if held.all() else blends.loss(np.eye(len(pool))[:searched]).argmin()
+        others = held if held.all() else ~held
+        blends = Blends(problem, pool, others)
+        best = pool[0 if held.all() else blends.loss(np.eye(len(pool))[:searched]).argmin()]
+        smallest = next(_ties(study, tried, best, others)) if problem.validates else best
         committee[held] = np.tensordot(blends.shares(), predictions[:, held], 1)
-        single[held] = predictions[best, held]
+        single[held] = smallest.arrays["predictions"][held]
     return [committee, single]
 
 

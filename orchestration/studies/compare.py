@@ -26,7 +26,7 @@ def compare(study: Study, trials: Trials) -> Answer:
 
     comparison = Contest(task.strategies(), task, study.seed).run(study.table.name, space, explore)
     tried = [trials.used[cell] for cell in sorted(trials.used, key=_by_values)]
-    committee = train_committee(problem, trials, tried)
+    committee = train_committee(study, trials, tried)
     conclusion = Conclusion(study, tried, committee)
     result = study.result(
         comparison=comparison,

@@ -43,7 +43,7 @@ class Conclusion:
             course = course_of([Run.of(self.search, surface, Comparing.tolerance)])
         return Fit(
             best=best.candidate,
-            smallest_as_good=self.ties[0].candidate,
+            smallest_as_good=self.committee.ties[0].candidate,
             on_edge=self.edges,
             committee=self.committee.topologies,
             delivered=self.delivered,
@@ -68,7 +68,7 @@ class Conclusion:
                 trained_further=bool(study.start),
                 learnt=len(self.unlearnt) < study.table.targets.shape[1],
                 intervals=intervals,
-                ties=[trial.candidate for trial in self.ties],
+                ties=[trial.candidate for trial in self.committee.ties],
                 curve=best.curve,
                 search=course,
                 held_out=held_out,
@@ -94,9 +94,9 @@ class Conclusion:
 
     @cached_property
     def models(self) -> dict[str, Model]:
-        """The committee, unless it is one network, and the best single network."""
+        """The committee and the single network, unless they are the same."""
         models = {"committee": self.committee.model, "single network": self.committee.single}
-        if len(self.committee.model.networks) == 1:
+        if self.committee.model.networks == self.committee.single.networks:
             del models["committee"]
         settled = {"threshold": self._threshold(), "na": list(self.study.table.na)}
         return {name: model.model_copy(update=settled) for name, model in models.items()}
@@ -109,20 +109,6 @@ class Conclusion:
     @property
     def model(self) -> Model:
         return self.models[self.delivered]
-
-    @cached_property
-    def ties(self) -> list[Trial]:
-        """The topologies that paired tests cannot tell from the best, fewest weights first."""
-        if not self.validated:
-            return [self.best]
-        sample, best = self.validated.sample, self.best.arrays["predictions"]
-        close = (
-            trial
-            for trial in self.tried
-            if not trial.outcome.failed
-            and sample.as_good(trial.arrays["predictions"], best, self.study.problem.metric)
-        )
-        return sorted(close, key=lambda trial: (trial.outcome.weights, trial.outcome.loss))
 
     @property
     def edges(self) -> list[str]:
@@ -209,11 +195,12 @@ class Conclusion:
             yield "torch could not use a GPU, so a CPU did the training."
 
     def _on_topologies(self) -> Iterator[str]:
-        best, smallest = self.best, self.ties[0]
+        best, smallest = self.best, self.committee.ties[0]
         if smallest is not best:
             yield (
                 f"The smallest topology that is statistically as good is {smallest.candidate} "
-                f"({smallest.outcome.weights} weights against {best.outcome.weights})."
+                f"({smallest.outcome.weights} weights against {best.outcome.weights}). The single "
+                "network has that topology."
             )
         if self.edges:
             axes = " and ".join(self.edges)

@@ -23,7 +23,7 @@ def fit(study: Study, trials: Trials) -> Answer:
     trials.search([search], afterwards=likely_next(problem, trials))
 
     tried = [trials.used[candidate] for candidate in search.seen]
-    committee = train_committee(problem, trials, tried, search.best)
+    committee = train_committee(study, trials, tried, search.best)
 
     conclusion = Conclusion(study, tried, committee, search)
     result = study.result(

@@ -203,7 +203,10 @@ def _delivery(fit: Conclusion) -> Iterator[str]:
             f"own, and has a share chosen greedily in validation: {members}."
         )
     elif len(fit.committee.model.networks) > 1:
-        yield f"The model is the {fit.best.candidate} network that agrees most with their average."
+        yield (
+            f"The model has the sizes {fit.committee.ties[0].candidate}, the smallest that are as "
+            "good as the best. Of such networks, it is the one that agrees most with the committee."
+        )
     if problem.needs_refit:
         yield "The networks of the folds were trained further on all training rows."
     if COVERAGE in model.margins:

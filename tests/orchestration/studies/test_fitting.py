@@ -235,3 +235,22 @@ def test_a_damaged_model_is_refused(fit, tmp_path, damage, cause):
     (tmp_path / "model.json").write_text(json.dumps(damage(fit.model.model_dump())))
     with pytest.raises(InputError, match=cause):
         load_model(tmp_path)
+
+
+def test_the_single_network_is_the_smallest_as_good_and_is_scored_as_itself():
+    """One neuron is enough for this law, but luck makes a larger topology the best."""
+    rng = np.random.default_rng(2)
+    rows = pd.DataFrame(rng.uniform(-1, 1, (150, 2)), columns=["a", "b"])
+    rows["y"] = np.tanh(rows.a + rows.b) + rng.normal(0, 0.2, 150)
+    options = {"l1": "1,3,5", "l2": "0", "searcher": "grid", "as_is": True, "single": True}
+    fit = fit_of(rows, test_size=0.2, **options)
+    assert fit.record.best["l1"] > fit.record.smallest_as_good["l1"] == 1
+    assert [network.sizes for network in fit.model.networks] == [(2, 1, 1)]
+    assert fit.model == fit.single
+    errors = fit.model.values(fit.test_inputs)[:, 0] - rows.y[fit.test_inputs.index]
+    assert fit.model.promise.scores["rmse"] == pytest.approx([np.sqrt(np.mean(errors**2))])
+
+    by_folds = fit_of(rows, **options)
+    smallest = next(trial for trial in by_folds.trials if trial.candidate["l1"] == 1)
+    errors = smallest.arrays["predictions"][:, 0] - rows.y[smallest.arrays["rows"]]
+    assert by_folds.model.promise.scores["rmse"] == pytest.approx([np.sqrt(np.mean(errors**2))])
