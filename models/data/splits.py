@@ -81,11 +81,11 @@ def row_hashes(inputs: pd.DataFrame) -> np.ndarray:
 
 
 def replicates_in(table: Table, fewest: float) -> np.ndarray | None:
-    """The rows of settings that were measured at least so often. Mere copies are no replicates."""
+    """The rows of settings measured at least so often, if they are most rows and no mere copies."""
     settings = table.targets.groupby(row_hashes(table.inputs))
     often = settings.transform("size").to_numpy() >= fewest
     varies = (settings.transform("nunique") > 1).any(axis=1).to_numpy()
-    return often if often.any() and varies[often].mean() >= 0.2 else None
+    return often if often.mean() > 0.5 and varies[often].mean() >= 0.2 else None
 
 
 def record_of(inputs: pd.DataFrame, earlier: str = "") -> str:

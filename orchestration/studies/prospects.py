@@ -73,8 +73,7 @@ def prospects(study: Study, best: Trial) -> Iterator[Prospect]:
         return
 
     settings = pd.factorize(row_hashes(problem.inputs))[0]
-    repeated = replicates_in(table, 2)
-    if table.replicates is not None or (repeated is not None and repeated.mean() > 0.5):
+    if table.replicates is not None or replicates_in(table, 2) is not None:
         if table.replicates is None:
             in_turn = np.argsort(np.lexsort((rng.random(len(train)), settings))) % FOLDS
             tested, untested = validated(in_turn), best.scores

@@ -150,6 +150,12 @@ def test_a_replicated_design_tells_three_errors_apart(doses, count):
     assert errors["untested setting"] > (1.2 if doses == 5 else 0.9) * within
 
 
+def test_a_few_replicates_stay_together():
+    frame = sample("yield", 100)
+    frame.loc[:9, ["a", "b", "c"]] = 0.5
+    assert study_of(frame).split_hash == study_of(frame, as_is=True).split_hash
+
+
 def test_the_score_for_a_new_family_stands_beside_the_other():
     rng = np.random.default_rng(0)
     mixes = inputs_of(rng, 40).assign(batch=rng.normal(0, 3, 40)).loc[np.repeat(range(40), 6)]
