@@ -140,7 +140,7 @@ def _validation(study: Study) -> Iterator[str]:
 def _training(study: Study, tried: list[Trial]) -> Iterator[str]:
     problem, training = study.problem, study.settings.training
     outputs = "softmax" if problem.has_classes else "linear"
-    if training.lower or training.upper:
+    if np.isfinite(training.lower + training.upper).any():
         ends = {"above": training.lower, "below": training.upper}
         limits = " and ".join(f"{side} {_listed(at)}" for side, at in ends.items() if at)
         outputs = f"bounded ({limits})"

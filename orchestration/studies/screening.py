@@ -109,6 +109,8 @@ def _arrays(
 def _may_follow_dates(table: Table, settings: Settings) -> bool:
     """Whether there are dates enough to split by, and the user has asked for no other split."""
     splitting = settings.splitting
-    is_free = table.groups is None and table.is_test is None and splitting.test_split == "random"
-    is_free = is_free and splitting.validation != "montecarlo"
+    is_free = (
+        table.groups is None and table.is_test is None and splitting.validation != "montecarlo"
+    )
+    is_free = is_free and splitting.test_split != "first"
     return is_free and table.dates is not None and len(np.unique(table.dates)) > 3 * splitting.folds

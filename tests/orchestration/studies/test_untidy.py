@@ -177,6 +177,32 @@ def test_the_estimator_warns_of_suspects_and_obeys_weights():
     assert rmse(search.model_, fresh) < 1.25
 
 
+def test_the_estimator_follows_a_date_column():
+    frame = walks(3).assign(day=pd.date_range("2024-01-01", periods=300))
+    with pytest.warns(UserWarning, match="'day'"):
+        search = TopologySearchRegressor(**QUICK).fit(frame.drop(columns="y"), frame.y)
+    assert search.test_scores_["committee"]["r2"][0] < 0.5
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_rare_inputs_count_only_if_they_have_an_effect(name):
+    rows, frame = np.arange(300), sample(name)
+    effect = 3 * frame.y.std()
+    rare = {"idle": rows < 2, "real": rows >= 295, "room": 25 + (rows == 9) / 10}
+    frame = pd.DataFrame(rare).astype(float).join(frame.assign(y=frame.y + effect * rare["real"]))
+    fit, fresh = fit_of(frame, **QUICK), sample(name, seed=1).assign(idle=0, real=0, room=25)
+    usual = rmse(fit.model, fresh)
+    assert rmse(fit.model, fresh.assign(idle=1)) < 1.5 * usual
+    assert rmse(fit.model, fresh.assign(room=25.1)) < 1.5 * usual
+    assert rmse(fit.model, fresh.assign(real=1, y=fresh.y + effect)) < effect / 4
+
+
+def test_poor_topologies_do_not_join_the_committee():
+    frame, fresh = sample("voltage"), sample("voltage", seed=1)
+    mixed, alone = (fit_of(frame, l1=widths, l2="0").model for widths in ("0,1,2,8", "8"))
+    assert rmse(mixed, fresh) < 1.1 * rmse(alone, fresh)
+
+
 def test_class_weights_find_more_of_a_rare_class():
     frame = sample("yield")
     X, y = frame[["a", "b"]], frame.y > frame.y.quantile(0.9)
