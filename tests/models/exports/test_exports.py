@@ -333,6 +333,15 @@ def test_the_pages_curve_is_the_models(chromium):
     assert np.corrcoef(y, expected["y_predicted"])[0, 1] == pytest.approx(-1, abs=1e-9)
 
 
+def test_the_pages_contour_is_the_models(chromium):
+    model, visit = MODELS["network"], chromium["network"]
+    x, up, *_ = model.inputs
+    rows = dict(zip(model.kinds, visit["looks"][0]["settings"], strict=True))
+    rows |= {"x": [x.low, x.high, x.low], "up": [up.low, up.low, up.high]}
+    expected, (low, high) = model.predict(pd.DataFrame(rows)), np.transpose(visit["corners"])
+    assert len(set(low)) > 1 and expected["y_predicted"].between(low, high).all()
+
+
 def test_the_page_opens_within_the_data_and_marks_the_way_out(chromium):
     model, (first, *_, far, _) = PAGES["apart"], chromium["apart"]["looks"]
     assert model.distance(APART.median().to_frame().T) > 1.5
