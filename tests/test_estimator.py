@@ -103,7 +103,8 @@ def test_intervals_cover_what_they_promise():
     search = TopologySearchRegressor(**SMALL).fit(X[:600], y[:600])
     for coverage in (0.5, 0.9):
         lower, upper = search.predict_interval(X[600:], coverage)
-        assert np.mean((lower <= y[600:]) & (y[600:] <= upper)) == pytest.approx(coverage, abs=0.04)
+        chance = 3 * np.sqrt(coverage * (1 - coverage) / 600)  # of a quantile of 600 errors
+        assert abs(np.mean((lower <= y[600:]) & (y[600:] <= upper)) - coverage) < chance
 
 
 def test_groups_remove_the_reward_for_memorising():

@@ -10,6 +10,7 @@ from scipy import stats
 
 from mlpfit.models.data.names import listing
 from mlpfit.models.fitted.codings import UNUSUAL, Number, encode
+from mlpfit.models.fitted.intervals import NORMAL_90
 from mlpfit.models.metrics import LABELS, Scores, full_score, row_losses, score
 from mlpfit.models.options import COVERAGE
 from mlpfit.options import require
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from mlpfit.models.fitted.model import Model, Promise
 
 FALSE_ALARMS = 0.05  # shared among all the tests of one check
-MOST_EVIDENCE = 100  # rows: however many sized an interval, its true coverage is no surer than so
+MOST_EVIDENCE = 50  # rows: however many sized an interval, its true coverage is no surer than so
 TOLERATED_BIAS = 0.2  # in standard deviations of the error
 MOVED = 0.5  # in an input's standard deviations
 FEW_ROWS = 10
@@ -113,8 +114,9 @@ def _uncovered(name: str, is_inside: np.ndarray, trained: int) -> Test:
 
 def _biased(name: str, errors: np.ndarray, trained: int) -> Test:
     """A t-test of errors relative to their intervals, with room for a slight bias."""
-    count, deviation = len(errors), errors.std(ddof=1) if errors[1:].size else np.nan
-    size = abs(errors.mean()) / np.maximum(deviation, 1e-9) - TOLERATED_BIAS
+    # A few skewed errors seem too steady, so they count as no steadier than their intervals say.
+    count, deviation = len(errors), max(errors.std(), 0.5 / NORMAL_90)
+    size = abs(errors.mean()) / deviation - TOLERATED_BIAS
     chance = 2 * stats.t.sf(size / np.sqrt(1 / count + 1 / trained), count - 1)
     return chance, f"The predictions of {name} are too {'high' if errors.mean() > 0 else 'low'}."
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 __all__ = ["Coding", "Model", "Network", "Promise", "Validation", "load_model"]
 
 BLOCK_ROWS = 4096  # small enough for a layer's values to stay in the processor's cache
+FINAL_ERROR = 0.97  # of a committee's error in validation, where it had fewer rows and networks
 PROBES = 6000  # predictions that show what filling each input does
 
 
@@ -138,7 +139,8 @@ class Model(Predictor, frozen=True):
             actual = np.log(truth[:, at]) if target.log else truth[:, at]
             fits.append(ErrorScale.fit(actual, Evidence(*clues, encoded, is_filled), variances[at]))
         scales, errors = map(list, zip(*fits, strict=True))
-        return model.model_copy(update={"scales": scales, "margins": margins_of(np.array(errors))})
+        margins = margins_of(np.array(errors) * (FINAL_ERROR if self.networks[1:] else 1))
+        return model.model_copy(update={"scales": scales, "margins": margins})
 
     def was_trained_on(
         self, inputs: pd.DataFrame, targets: pd.DataFrame
