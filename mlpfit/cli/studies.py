@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlpfit.cli.terminal import print_json, say_what_was_read, show_result
+from mlpfit.cli.terminal import print_json, say_what_was_read, show
 from mlpfit.errors import InputError
 from mlpfit.models.data.reader import read_table
 from mlpfit.models.fitted.model import load_model
@@ -26,6 +26,7 @@ from mlpfit.orchestration.studies.start import roles_for
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.report import ensure_report, write_report
 from mlpfit.report.progress import progress_bar, tracking_bar
+from mlpfit.report.summary import summarise
 
 EXAMPLE = "example:"
 
@@ -72,12 +73,15 @@ def _replay(scores: Path, settings: Settings, task: Comparing, as_json: bool) ->
 
 
 def _show(folder: RunFolder, result: Result, as_json: bool) -> None:
+    if not as_json:
+        show(*summarise(result))  # to be read while the report is drawn
     ensure_report(result, folder.path)
     if as_json:
         print_json(folder.summary(result))
     else:
         paths = folder.paths(result)
-        show_result(result, [paths[key] for key in ("model", "settings", "report") if key in paths])
+        saved = (str(paths[key]) for key in ("model", "settings", "report") if key in paths)
+        show(f"Saved {' and '.join(saved)}. `mlpfit ui` shows the runs.")
 
 
 def _stored_in(path: str | None) -> dict[str, Any]:

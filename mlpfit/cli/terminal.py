@@ -2,7 +2,6 @@
 
 import re
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -19,7 +18,6 @@ from mlpfit.storage import json_of
 if TYPE_CHECKING:
     from mlpfit.models.fitted.check import Check
     from mlpfit.models.fitted.model import Model
-    from mlpfit.orchestration.records.result import Result
 
 
 def say(message: str) -> None:
@@ -48,13 +46,6 @@ def show_table(table: Table) -> None:
     described += [(name, "left out", reason, "") for name, reason in table.left_out.items()]
     show(f"{table.name}: {len(table.inputs):,} usable rows", *table.notes)
     show(pd.DataFrame(described, columns=["column", "role", "values", "empty"]), justify="left")
-
-
-def show_result(result: "Result", saved: list[Path]) -> None:
-    from mlpfit.report.summary import summarise
-
-    paths = " and ".join(map(str, saved))
-    show(*summarise(result), f"Saved {paths}. `mlpfit ui` shows the runs.")
 
 
 def show_check(check: "Check", model: "Model") -> None:

@@ -1,15 +1,11 @@
 """What a network has to beat, trained on the same rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
-
-from mlpfit.models.fitted.codings import Category, Number, encode
-from mlpfit.models.metrics import truth_of
-from mlpfit.models.training.problem import Problem
 
 MOST_TERMS = 300  # of the quadratic, which also needs two rows for each
 DESCRIPTIONS = {
@@ -22,84 +18,77 @@ DESCRIPTIONS = {
     "boosted trees": "scikit-learn's histogram gradient boosting with its default settings",
 }
 
-
-def baseline_predictions(
-    problem: Problem, train: np.ndarray, new: pd.DataFrame, quick: bool = False
-) -> dict[str, np.ndarray]:
-    """Each baseline's predictions or class probabilities [row, output] for the new rows.
-
-    They learn from the problem's rows `train`. The `quick` ones need no scikit-learn.
-    """
-    train = train[problem.weights_of(train) > 0]
-    rows, weights = problem.inputs.iloc[train], problem.weights_of(train)
-    columns = [
-        Category.fit(column) if column.dtype == "category" else Number.fit(column, "auto")
-        for _, column in rows.items()
-    ]
-    x, new_x, truth = encode(columns, rows), encode(columns, new), truth_of(problem.targets)[train]
-    with threadpool_limits(1):  # on a busy machine, threads would wait on each other
-        if problem.has_classes:
-            return dict(_for_classes(problem, x, truth, weights, new_x, quick))
-        numeric = np.repeat([isinstance(c, Number) for c in columns], [c.width for c in columns])
-        pairs = list(combinations_with_replacement(np.flatnonzero(numeric), 2))
-        designs = {"mean": (x[:, :0], new_x[:, :0]), "linear": (x, new_x)}
-        if pairs and len(pairs) + len(numeric) <= min(MOST_TERMS, len(problem.inputs) / 2):
-            designs["quadratic"] = _with_products(x, pairs), _with_products(new_x, pairs)
-        found = {name: _least_squares(*xs, truth, weights) for name, xs in designs.items()}
-        if not quick:
-            found["boosted trees"] = np.transpose(
-                [_trees(x, y, weights, new_x, problem.seed) for y in truth.T]
-            )
-        return found
+Predictions = dict[str, np.ndarray]
+"""Each baseline's values or class probabilities [row, output]."""
 
 
-def _with_products(x: np.ndarray, pairs: list) -> np.ndarray:
-    return np.hstack([x, x[:, pairs].prod(axis=2)])
+class Task(NamedTuple):
+    """Coded rows to learn from, and others to predict."""
+
+    x: np.ndarray
+    truth: np.ndarray  # [row, target], or the classes' numbers
+    weights: np.ndarray
+    new_x: np.ndarray
+    is_numeric: np.ndarray  # for each column of x
+    classes: int
+    seed: int
 
 
-def _least_squares(
-    x: np.ndarray, new_x: np.ndarray, y: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    x_mean, y_mean = (weights @ values / weights.sum() for values in (x, y))
-    root = np.sqrt(weights)[:, None]
-    slopes = np.linalg.lstsq(root * (x - x_mean), root * (y - y_mean), rcond=1e-6)[0]
-    return y_mean + (new_x - x_mean) @ slopes
+def quick_baselines(tasks: Sequence[Task]) -> Predictions:
+    """Those that cost next to nothing, for the new rows of all the tasks in turn."""
+    return _joined(_least_squares_models, tasks)
 
 
-def _trees(
-    x: np.ndarray, y: np.ndarray, weights: np.ndarray, new_x: np.ndarray, seed: int
-) -> np.ndarray:
+def slow_baselines(tasks: Sequence[Task]) -> Predictions:
+    """The same for those that need scikit-learn."""
+    import sklearn.ensemble  # noqa: F401  # its threads can only be limited once it is loaded
+
+    with threadpool_limits(1):  # on a busy machine, they would wait on each other
+        return _joined(_classifiers if tasks[0].classes else _trees, tasks)
+
+
+def _joined(baselines: Callable[[Task], Iterator], tasks: Sequence[Task]) -> Predictions:
+    each = [dict(baselines(task)) for task in tasks]
+    common = [name for name in each[0] if all(name in found for found in each)]
+    return {name: np.concatenate([found[name] for found in each]) for name in common}
+
+
+def _least_squares_models(task: Task) -> Iterator[tuple[str, np.ndarray]]:
+    y = np.eye(task.classes)[task.truth] if task.classes else task.truth
+
+    def fitted(design: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        x, root = design(task.x), np.sqrt(task.weights)[:, None]
+        x_mean, y_mean = (task.weights @ values / task.weights.sum() for values in (x, y))
+        slopes = np.linalg.lstsq(root * (x - x_mean), root * (y - y_mean), rcond=1e-6)[0]
+        return y_mean + (design(task.new_x) - x_mean) @ slopes
+
+    yield "class shares" if task.classes else "mean", fitted(lambda x: x[:, :0])
+    if not task.classes:
+        yield "linear", fitted(lambda x: x)
+        pairs = list(combinations_with_replacement(np.flatnonzero(task.is_numeric), 2))
+        if pairs and len(pairs) + len(task.is_numeric) <= min(MOST_TERMS, len(y) / 2):
+            yield "quadratic", fitted(lambda x: np.hstack([x, x[:, pairs].prod(axis=2)]))
+
+
+def _trees(task: Task) -> Iterator[tuple[str, np.ndarray]]:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    centre, scale = y.mean(), y.std() or 1  # their stopping rule assumes a spread near 1
-    trees = HistGradientBoostingRegressor(random_state=seed)
-    trees.fit(x, (y - centre) / scale, weights if np.ptp(weights) else None)
-    return centre + scale * trees.predict(new_x)
+    columns = []
+    for y in task.truth.T:
+        centre, scale = y.mean(), y.std() or 1  # their stopping rule assumes a spread near 1
+        trees = HistGradientBoostingRegressor(random_state=task.seed)
+        trees.fit(task.x, (y - centre) / scale, task.weights if np.ptp(task.weights) else None)
+        columns.append(centre + scale * trees.predict(task.new_x))
+    yield "boosted trees", np.transpose(columns)
 
 
-def _for_classes(
-    problem: Problem,
-    x: np.ndarray,
-    truth: np.ndarray,
-    weights: np.ndarray,
-    new_x: np.ndarray,
-    quick: bool,
-) -> Iterator[tuple[str, np.ndarray]]:
-    indicators = np.eye(len(problem.coding.classes))
-    shares = np.tile(weights @ indicators[truth] / weights.sum(), (len(new_x), 1))
-    yield "class shares", shares
-    if quick:
-        return
+def _classifiers(task: Task) -> Iterator[tuple[str, np.ndarray]]:
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.linear_model import LogisticRegression
 
-    trees = HistGradientBoostingClassifier(early_stopping=False, random_state=problem.seed)
-    for name, model in {
-        "linear": LogisticRegression(max_iter=1000),
-        "boosted trees": trees,
-    }.items():
-        if np.ptp(truth):  # these rows may lack a class, or even all but one
-            model.fit(x, truth, weights if np.ptp(weights) else None)
-            yield name, model.predict_proba(new_x) @ indicators[model.classes_]
-        else:
-            yield name, shares
+    trees = HistGradientBoostingClassifier(early_stopping=False, random_state=task.seed)
+    models = {"linear": LogisticRegression(max_iter=1000), "boosted trees": trees}
+    for name, model in models.items() if np.ptp(task.truth) else ():
+        model.fit(task.x, task.truth, task.weights if np.ptp(task.weights) else None)
+        # These rows may lack a class, and then so does the model.
+        yield name, model.predict_proba(task.new_x) @ np.eye(task.classes)[model.classes_]

@@ -9,6 +9,7 @@ from mlpfit.orchestration.studies.committee import likely_next, train_committee
 from mlpfit.orchestration.studies.conclusion import Conclusion
 from mlpfit.orchestration.studies.contest import Contest
 from mlpfit.orchestration.studies.convergence import Surface
+from mlpfit.orchestration.studies.rivals import slow_rivals
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.orchestration.studies.trials import Trials
 from mlpfit.searchers.engine import Search
@@ -24,10 +25,11 @@ def compare(study: Study, trials: Trials) -> Answer:
         trials.search(searches, likely_next(problem, trials))
         return {cell: trials.used[cell].outcome for cell in sorted(trials.used, key=_by_values)}
 
-    comparison = Contest(task.strategies(), task, study.seed).run(study.table.name, space, explore)
-    tried = [trials.used[cell] for cell in sorted(trials.used, key=_by_values)]
-    committee = train_committee(study, trials, tried)
-    conclusion = Conclusion(study, tried, committee)
+    contest = Contest(task.strategies(), task, study.seed)
+    with slow_rivals(study) as rivals:
+        comparison = contest.run(study.table.name, space, explore)
+        tried = [trials.used[cell] for cell in sorted(trials.used, key=_by_values)]
+        conclusion = Conclusion(study, tried, train_committee(study, trials, tried), rivals())
     result = study.result(
         comparison=comparison,
         fit=conclusion.record(),

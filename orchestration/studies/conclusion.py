@@ -10,6 +10,7 @@ import numpy as np
 from mlpfit.models.data.splits import twins_across
 from mlpfit.models.fitted.model import Model, Promise
 from mlpfit.models.metrics import truth_of
+from mlpfit.models.training.baselines import Predictions
 from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.options import Comparing
 from mlpfit.orchestration.records.result import Answer, Fit, FitEvidence, Result, Tried
@@ -18,7 +19,8 @@ from mlpfit.orchestration.studies.committee import Committee
 from mlpfit.orchestration.studies.convergence import Run, Surface, course_of
 from mlpfit.orchestration.studies.effects import effects
 from mlpfit.orchestration.studies.prospects import Prospect, prospects, with_suspects
-from mlpfit.orchestration.studies.scoring import Scored, on_test_rows, out_of_fold
+from mlpfit.orchestration.studies.rivals import quick_rivals
+from mlpfit.orchestration.studies.scoring import Scored
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.searchers.engine import Search
 
@@ -28,6 +30,7 @@ class Conclusion:
     study: Study
     tried: list[Trial]  # in search order
     committee: Committee
+    slow_rivals: Predictions  # for the rows that are scored
     search: Search | None = None  # if there was just one
 
     def record(self) -> Fit:
@@ -125,21 +128,25 @@ class Conclusion:
 
     @cached_property
     def validated(self) -> Scored | None:
-        if not self.study.problem.validates:
+        """Every validated row, as it was predicted while its fold was held out."""
+        study, committee = self.study, self.committee
+        if not study.problem.validates:
             return None
-        honest = {
-            "committee": self.committee.honest,
-            "single network": self.committee.honest_single,
-        }
+        honest = {"committee": committee.honest, "single network": committee.honest_single}
         ours = {name: honest[name] for name in self.models}
-        return out_of_fold(self.study, ours, self.delivered, self.model.threshold)
+        rivals = quick_rivals(study, False) | (self.slow_rivals if study.is_scored_by_folds else {})
+        rows = study.split.train[self.best.arrays["rows"]]
+        return Scored(study, False, rows, ours, rivals, self.delivered, self.model.threshold)
 
     @cached_property
     def scored(self) -> Scored | None:
         """What the reported scores rest on."""
-        if len(self.study.split.held):
-            return on_test_rows(self.study, self.models, self.delivered)
-        return self.validated if self.study.is_scored_by_folds else None
+        study, rows = self.study, self.study.split.held
+        if not len(rows):
+            return self.validated if study.is_scored_by_folds else None
+        ours = {name: m.values(study.table.inputs.iloc[rows]) for name, m in self.models.items()}
+        rivals = quick_rivals(study, True) | self.slow_rivals
+        return Scored(study, True, rows, ours, rivals, self.delivered, self.model.threshold)
 
     @cached_property
     def unlearnt(self) -> list[str]:

@@ -5,6 +5,7 @@ from mlpfit.orchestration.records.result import Answer
 from mlpfit.orchestration.studies import methods
 from mlpfit.orchestration.studies.committee import likely_next, stops_improving, train_committee
 from mlpfit.orchestration.studies.conclusion import Conclusion
+from mlpfit.orchestration.studies.rivals import slow_rivals
 from mlpfit.orchestration.studies.start import check_nothing_is_lost, saved_topologies
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.orchestration.studies.trials import Trials
@@ -20,12 +21,13 @@ def fit(study: Study, trials: Trials) -> Answer:
         [(name, strategy)] = task.strategies().items()
         settled = None if task.budget else stops_improving(problem, trials, name)
         search = Search(strategy, study.space, study.seed, task.budget or BUDGET, settled=settled)
-    trials.search([search], afterwards=likely_next(problem, trials))
 
-    tried = [trials.used[candidate] for candidate in search.seen]
-    committee = train_committee(study, trials, tried, search.best)
+    with slow_rivals(study) as rivals:
+        trials.search([search], afterwards=likely_next(problem, trials))
+        tried = [trials.used[candidate] for candidate in search.seen]
+        committee = train_committee(study, trials, tried, search.best)
+        conclusion = Conclusion(study, tried, committee, rivals(), search)
 
-    conclusion = Conclusion(study, tried, committee, search)
     result = study.result(
         fit=conclusion.record(),
         methods=methods.of_fit(conclusion),

@@ -10,7 +10,6 @@ from mlpfit.models.data.splits import Units
 from mlpfit.models.fitted.model import Model
 from mlpfit.models.metrics import Scores, class_scores, confusion, full_score, row_losses, truth_of
 from mlpfit.models.options import COVERAGE, Metric
-from mlpfit.models.training.baselines import baseline_predictions
 from mlpfit.models.uncertainty import Intervals, Sample
 from mlpfit.orchestration.records.result import ByClass, HeldOut
 from mlpfit.orchestration.studies.study import Study
@@ -41,19 +40,16 @@ class Scored:
         return self.models[self.delivered]
 
     def scores(self) -> dict[str, Scores]:
-        truth, weights, everyone = (
-            self.sample.truth,
-            self.sample.weights,
-            self.models | self.baselines,
-        )
-        return {name: full_score(truth, p, weights, self.threshold) for name, p in everyone.items()}
+        truth, weights = self.sample.truth, self.sample.weights
+        everyone = (self.models | self.baselines).items()
+        return {
+            name: full_score(truth, values, weights, self.threshold) for name, values in everyone
+        }
 
     def intervals(self) -> dict[str, Intervals]:
-        measure, everyone = (
-            partial(full_score, threshold=self.threshold),
-            self.models | self.baselines,
-        )
-        return {name: self.sample.intervals(measure, values) for name, values in everyone.items()}
+        measure = partial(full_score, threshold=self.threshold)
+        everyone = (self.models | self.baselines).items()
+        return {name: self.sample.intervals(measure, values) for name, values in everyone}
 
     def by_class(self) -> ByClass:
         measure, sample = partial(class_scores, threshold=self.threshold), self.sample
@@ -65,7 +61,14 @@ class Scored:
         """For each target, whether the model beats a guess that ignores the inputs."""
         metric, guess = self.study.problem.metrics[0], next(iter(self.baselines.values()))
         clear_gain = self._loss(self.predicted, metric) < CLEAR_GAIN * self._loss(guess, metric)
-        return clear_gain | (self.sample.lead(self.predicted, guess, metric) > CLEAR_LEAD)
+        learnt = clear_gain | (self.sample.lead(self.predicted, guess, metric) > CLEAR_LEAD)
+        if self.study.table.is_classification:  # a rare class can be ranked well on too few rows
+            truth, weights = self.sample.truth, self.sample.weights
+            [area] = full_score(truth, self.predicted, weights)["roc_auc"]
+            rarest = np.bincount(truth)[np.unique(truth)].min()
+            by_chance = (12 * rarest * (1 - rarest / len(truth)) + 1e-9) ** -0.5  # Mann and Whitney
+            learnt |= area - 0.5 > CLEAR_LEAD * by_chance
+        return learnt
 
     def winners(self) -> list[str | None]:
         """For each target, the best baseline that beats the model by more than chance."""
@@ -103,40 +106,6 @@ class Scored:
 
     def _loss(self, predicted: np.ndarray, metric: Metric) -> np.ndarray:
         return self.sample.weights @ row_losses(self.sample.truth, predicted, metric)
-
-
-def on_test_rows(study: Study, models: dict[str, Model], delivered: str) -> Scored:
-    rows, train = study.split.held, np.arange(len(study.split.train))
-    inputs = study.table.inputs.iloc[rows]
-    ours = {name: model.values(inputs) for name, model in models.items()}
-    baselines = _baselines(study, train, inputs, study.quick_baselines)
-    return Scored(study, True, rows, ours, baselines, delivered, models[delivered].threshold)
-
-
-def out_of_fold(
-    study: Study, ours: dict[str, np.ndarray], delivered: str, threshold: float | None
-) -> Scored:
-    """`ours` predict the folds' held rows, in order. The baselines get the same folds."""
-    problem, quick = study.problem, study.quick_baselines or not study.is_scored_by_folds
-    each = [
-        _baselines(study, fold.train, problem.inputs.iloc[fold.held], quick)
-        for fold in problem.folds
-    ]
-    baselines = {name: np.concatenate([fold[name] for fold in each]) for name in each[0]}
-    rows = study.split.train[np.concatenate([fold.held for fold in problem.folds])]
-    return Scored(study, False, rows, ours, baselines, delivered, threshold)
-
-
-def _baselines(
-    study: Study, train: np.ndarray, new: pd.DataFrame, quick: bool
-) -> dict[str, np.ndarray]:
-    """Where the rows drift, a model must also beat the latest targets that it has seen."""
-    table, found = study.table, baseline_predictions(study.problem, train, new, quick)
-    if study.screening.drifts and table.times is not None and not table.is_classification:
-        times = table.times[study.split.train[train]]
-        latest = study.problem.targets.iloc[train[times == times.max()]].mean()
-        found["last value"] = np.tile(latest, (len(new), 1))
-    return found
 
 
 def sample_of(study: Study, rows: np.ndarray, cross_validated: bool = False) -> Sample:

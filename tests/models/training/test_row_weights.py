@@ -8,7 +8,7 @@ from helpers import job, study_of
 from sklearn import metrics
 
 from mlpfit.models.metrics import score
-from mlpfit.models.training.baselines import baseline_predictions
+from mlpfit.models.training.baselines import Task, quick_baselines, slow_baselines
 
 
 def test_weighted_scores_are_scikit_learn_s():
@@ -41,6 +41,8 @@ def test_weights_shift_the_class_probabilities(lab, trainer):
     weights = np.where(problem.targets.coin == "heads", 4.0, 1.0)
     problem, share = replace(problem, weights=weights), weights[weights > 1].sum() / weights.sum()
     [trial] = problem.evaluator("cpu")([job(0, decay=20)])
-    baselines = baseline_predictions(problem, np.arange(len(problem.inputs)), problem.inputs)
+    x = problem.inputs.to_numpy() / 100
+    tasks = [Task(x, problem.targets.coin.cat.codes.to_numpy(), weights, x, np.ones(1), 2, 0)]
+    baselines = quick_baselines(tasks) | slow_baselines(tasks)
     for chances in (trial.arrays["predictions"], baselines["linear"], baselines["class shares"]):
         assert chances[:, 0].mean() == pytest.approx(share, abs=0.02)

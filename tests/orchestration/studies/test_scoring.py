@@ -67,6 +67,12 @@ def test_on_pure_noise_it_says_first_that_nothing_was_learnt(seed):
     assert not [note for note in fit.notes if "baseline" in note or "topology" in note]
 
 
+def test_the_slow_baselines_are_the_same_on_another_core():
+    rows, options = smooth(60, seed=0), {"all_baselines": True, "budget": 1, "steps": 2, "folds": 2}
+    here, aside = (fit_of(rows, jobs=jobs, **options).test_scores for jobs in (1, None))
+    assert here["boosted trees"] == aside["boosted trees"]
+
+
 def test_a_baseline_is_said_to_win_only_by_more_than_chance():
     rows = smooth(200, seed=0, noise=0.05)
     assert any("quadratic baseline beats" in n for n in fit_of(rows, l1="1", l2="0").notes)
@@ -85,6 +91,7 @@ def test_five_failures_are_all_scored(rows):
     assert np.sum(record.confusion, axis=1).tolist() == [5, rows - 5]
     (low, high), _ = record.by_class.recall_interval
     assert high - low > 0.3
+    assert record.evidence.learnt
     assert record.test["class shares"]["balanced_accuracy"] == [0.5]
 
 

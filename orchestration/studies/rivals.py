@@ -1,0 +1,66 @@
+"""The baselines' predictions for the rows that score a study's model."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from mlpfit.models.fitted.codings import Category, Number, encode
+from mlpfit.models.metrics import truth_of
+from mlpfit.models.training.baselines import Predictions, Task, quick_baselines, slow_baselines
+from mlpfit.orchestration.execution.background import in_background
+from mlpfit.orchestration.studies.study import Study
+
+Part = tuple[np.ndarray, pd.DataFrame]  # the problem's rows to learn from, and inputs to predict
+
+
+@contextmanager
+def slow_rivals(study: Study) -> Iterator[Callable[[], Predictions]]:
+    """Yields a function that gives the slow baselines. Another core fits them in the meantime."""
+    is_tested = len(study.split.held) > 0
+    if study.quick_baselines or not (is_tested or study.is_scored_by_folds):
+        yield dict
+        return
+    work = partial(slow_baselines, [_task(study, *part) for part in _parts(study, is_tested)])
+    if study.settings.running.jobs == 1:
+        yield work
+    else:
+        with in_background(work) as result:
+            yield result
+
+
+def quick_rivals(study: Study, on_test_rows: bool) -> Predictions:
+    """The quick baselines. Where the rows drift, the latest targets that were seen are one more."""
+    table, parts = study.table, _parts(study, on_test_rows)
+    found = quick_baselines([_task(study, *part) for part in parts])
+    if study.screening.drifts and table.times is not None and not table.is_classification:
+        times, targets = table.times[study.split.train], study.problem.targets
+        latest = [targets.iloc[rows[times[rows] == times[rows].max()]].mean() for rows, _ in parts]
+        found["last value"] = np.repeat(latest, [len(new) for _, new in parts], axis=0)
+    return found
+
+
+def _parts(study: Study, on_test_rows: bool) -> list[Part]:
+    if on_test_rows:
+        return [(np.arange(len(study.split.train)), study.table.inputs.iloc[study.split.held])]
+    return [(fold.train, study.problem.inputs.iloc[fold.held]) for fold in study.problem.folds]
+
+
+def _task(study: Study, train: np.ndarray, new: pd.DataFrame) -> Task:
+    problem = study.problem
+    rows = problem.inputs.iloc[train]
+    columns = [
+        Category.fit(column) if column.dtype == "category" else Number.fit(column, "auto")
+        for _, column in rows.items()
+    ]
+    return Task(
+        encode(columns, rows),
+        truth_of(problem.targets)[train],
+        problem.weights_of(train),
+        encode(columns, new),
+        np.repeat([isinstance(c, Number) for c in columns], [c.width for c in columns]),
+        len(problem.coding.classes),
+        problem.seed,
+    )
