@@ -1,6 +1,6 @@
 """One trial, and a whole cold `mlpfit fit`, beside scikit-learn and Optuna.
 
-python benchmarks/speed.py DATA [trial] [concrete] [power_plant]
+python benchmarks/speed.py DATA [trial] [concrete] [power_plant] [any table of clean/ or suite/]
 """
 
 import argparse
@@ -71,7 +71,8 @@ def one_trial(data, seed):
 
 def whole_fit(data, name, contestants):
     """Each contestant is a new process in an empty folder, on the first standard split."""
-    rows = pd.read_csv(data / "clean" / f"{name}.csv")
+    [path] = [*data.glob(f"clean/{name}.csv"), *data.glob(f"suite/{name}.csv")][:1]
+    rows = pd.read_csv(path).drop(columns="fold", errors="ignore")
     rows["test"] = next(test_masks(len(rows), 1)).astype(int)
     our_seconds = None
     for contestant, command in list(CONTESTANTS.items())[:contestants]:

@@ -32,7 +32,7 @@ MLPFIT = [sys.executable, "-m", "mlpfit"]
 ESTIMATOR = """
 import sys, pandas as pd, mlpfit
 rows, count = pd.read_csv("rows.csv"), int(sys.argv[1])
-mlpfit.TopologySearchRegressor(budget=4).fit(rows.iloc[:, :-count], rows.iloc[:, -count:])
+mlpfit.TopologySearchRegressor().fit(rows.iloc[:, :-count], rows.iloc[:, -count:])
 """
 ONE_TRIAL = """
 from timings import *
@@ -72,10 +72,16 @@ def commands(rows, count):
     small_grid = ["--l1=1:4", "--l2=0:3"]
     yield "inspect", measure(*MLPFIT, "inspect", "rows.csv", *targets)
     yield "fit", measure(*MLPFIT, "fit", "rows.csv", *targets, "--out=run")
-    yield "report again", measure(*MLPFIT, "fit", "rows.csv", *targets, "--out=run", "--resume")
+    yield "resume", measure(*MLPFIT, "fit", "--out=run", "--resume")
+    yield "report", measure(*MLPFIT, "report", "run")
+    yield "recommend", measure(*MLPFIT, "recommend", "run", "--max", rows.columns[-1])
+    new = rows.sample(200, random_state=0)
+    new[rows.columns[-1]] = new.iloc[:, -1] * 1.001  # so that they are new measurements
+    new.to_csv("new.csv", index=False)
+    yield "check 200 rows", measure(*MLPFIT, "check", "run", "new.csv")
     yield "compare 16 cells", measure(*MLPFIT, "compare", "rows.csv", *targets, *small_grid)
     yield "calibrate 16 cells", measure(*MLPFIT, "calibrate", "rows.csv", *targets, *small_grid)
-    yield "estimator, budget 4", measure(sys.executable, "-c", ESTIMATOR, str(count))
+    yield "estimator", measure(sys.executable, "-c", ESTIMATOR, str(count))
     yield "predict", measure(*MLPFIT, "predict", "run", "rows.csv", "--out=out.csv")
     if len(rows) > 10_000:
         rows.sample(10**6, replace=True, random_state=0).to_csv("million.csv", index=False)
@@ -83,7 +89,7 @@ def commands(rows, count):
             "predict a million",
             measure(*MLPFIT, "predict", "run", "million.csv", "--out=out.csv"),
         )
-    for suffix in ("xlsx", "py", "m", "onnx"):
+    for suffix in ("xlsx", "py", "m", "onnx", "html", "tex"):
         yield f"export {suffix}", measure(*MLPFIT, "export", "run", f"--out=model.{suffix}")
 
 
