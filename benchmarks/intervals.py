@@ -33,7 +33,7 @@ def splits(data, name):
 
 def fitted(train):
     table = table_from_frames(train.iloc[:, :-1], train.iloc[:, -1:])
-    settings = Settings.of("fit", {"jobs": 1, "test_size": 0})
+    settings = Settings.of("fit", {"jobs": 1, "test_split": "folds"})
     return carry_out(Study.of(table, settings)).model
 
 

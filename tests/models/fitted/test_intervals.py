@@ -95,7 +95,7 @@ def test_the_networks_spread_widens_the_rows_where_it_foretold_errors():
     validation = Validation(np.arange(3000), model.values(x), model.network_values(x))
     model = model.calibrated(x, pd.DataFrame(y), validation)
     hits = pd.Series(covered(model, x, y)).groupby(pd.qcut(abs(x["c"]), 5), observed=True).mean()
-    assert hits.between(0.8, 0.97).all()  # one width gives 1 and 0.62 at the ends
+    assert hits.between(0.8, 0.97).all()  # one width covers 66% of the last fifth
 
 
 @pytest.mark.parametrize("empty_in_training", [0, 0.3])
