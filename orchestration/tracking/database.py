@@ -44,8 +44,8 @@ class BulkWriter:
         """A run for this entry, which is not in the store until it is added."""
         run_id, now = uuid.uuid4().hex, round(1000 * time.time())
         files = f"{self._experiment.artifact_location}/{run_id}/artifacts"
-        experiment = self._experiment.experiment_id
-        return RunInfo(run_id, experiment, "unknown", entry.status, now, now, "active", files)
+        experiment, began = self._experiment.experiment_id, now - round(1000 * entry.seconds)
+        return RunInfo(run_id, experiment, "unknown", entry.status, began, now, "active", files)
 
     def add(self, run: RunInfo, entry: Entry, points: Sequence[Metric]) -> None:
         columns = "experiment_id user_id status start_time end_time lifecycle_stage artifact_uri"

@@ -15,7 +15,8 @@ from mlpfit.orchestration.records.folder import REPORT, Manifest, RunFolder
 from mlpfit.orchestration.records.journal import arrays_path, read_trials, read_used
 from mlpfit.orchestration.records.result import Course, Result
 
-CURVE_POINTS = 14
+CURVE = "best_so_far"  # of a searcher
+CURVE_POINTS = 14  # of a topology's training error
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Entry:
     name: str
     time: float  # with the step, it decides which of a metric's values is the latest
     step: int = 0
+    seconds: float = 0
     params: Mapping[str, Any] = field(default_factory=dict)
     tags: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[str, float] = field(default_factory=dict)
@@ -92,6 +94,7 @@ def _topology(trial: Trial, folder: Path, time: float) -> Entry:
         "topology",
         str(trial.candidate),
         time,
+        seconds=trial.seconds,
         params=trial.candidate | ({} if outcome.failed else {"weights": outcome.weights}),
         tags={"device": trial.device, "node": trial.node} | error,
         metrics={"loss": outcome.loss, "seconds": trial.seconds, **outcome.metrics}
@@ -131,7 +134,7 @@ def _searcher(blank: Entry, name: str, course: Course) -> Entry:
             "success_rate": np.isfinite(course.evaluations).mean(),
         },
         step=len(median),
-        curves={"best_so_far": dict(enumerate(median.tolist(), 1))},
+        curves={CURVE: dict(enumerate(median.tolist(), 1))},
     )
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 # What predicting imports. The model carries mlpfit's own code with it.
-REQUIREMENTS = ("charset-normalizer", "numpy", "pandas", "pyarrow", "pydantic", "threadpoolctl")
+REQUIREMENTS = ("numpy", "pandas", "pyarrow", "pydantic", "threadpoolctl")
 
 
 def log_model(model: Path, client: "MlflowClient", run_id: str) -> None:

@@ -7,11 +7,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 from urllib.request import ProxyHandler, build_opener
 
 from mlpfit.errors import MlpfitError
 from mlpfit.orchestration.tracking.database import connect
+from mlpfit.orchestration.tracking.entries import CURVE
 from mlpfit.orchestration.tracking.store import Store
 from mlpfit.orchestration.tracking.sync import KIND, STUDY
 
@@ -19,6 +20,12 @@ SETTINGS = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # it would take gigabytes
     "PYTHONSAFEPATH": "1",
     "PYTHONWARNINGS": "ignore",
+}
+WORKFLOW = "workflowType=machine_learning"  # the other kind of page is about language models
+BEST_FIRST = {
+    "orderByKey": "metrics.`loss`",
+    "orderByAsc": True,
+    "selectedColumns": ["params.`l1`", "params.`l2`", "params.`weights`", "metrics.`loss`"],
 }
 
 
@@ -30,17 +37,20 @@ def pages_of(store: Store) -> dict[str, str]:
         return {"The experiments": "/#/experiments"}
     [study] = studies
     experiment, own = study.info.experiment_id, f"tags.`{STUDY}` = '{study.data.tags[STUDY]}'"
-    runs = urlencode({"searchFilter": own}, quote_via=quote)
-    pages = {f"The runs of '{study.info.run_name}'": f"/#/experiments/{experiment}/runs?{runs}"}
-    if searchers := client.search_runs([experiment], f"{own} and tags.`{KIND}` = 'searcher'"):
-        chart = {
-            "runs": [run.info.run_id for run in searchers],
-            "metric": "best_so_far",
-            "experiments": [experiment],
-            "plot_metric_keys": ["best_so_far"],
-        }
-        query = urlencode({key: json.dumps(value) for key, value in chart.items()}, quote_via=quote)
-        pages["Its searchers' curves"] = f"/#/metric?{query}"
+    view = json.dumps(BEST_FIRST | {"searchFilter": own})
+    client.set_experiment_tag(experiment, "mlflow.sharedViewState.latest", view)
+    runs = f"/#/experiments/{experiment}/runs"
+    pages = {
+        f"The runs of '{study.info.run_name}'": f"{runs}?{WORKFLOW}&viewStateShareKey=latest",
+        "Its scores, report and model": f"{runs}/{study.info.run_id}?{WORKFLOW}",
+    }
+    searchers = client.search_runs([experiment], f"{own} and tags.`{KIND}` = 'searcher'")
+    if curves := [run.info.run_id for run in searchers if CURVE in run.data.metrics]:
+        chart = {"runs": curves, "experiments": [experiment], "plot_metric_keys": [CURVE]}
+        query = "&".join(f"{key}={quote(json.dumps(value))}" for key, value in chart.items())
+        pages["Its searchers' curves"] = (
+            f"/#/metric?{WORKFLOW}&metric=%22{CURVE}%22&x_axis=step&{query}"
+        )
     return pages
 
 

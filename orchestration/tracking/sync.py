@@ -75,7 +75,7 @@ class Writer:
         self._bulk = BulkWriter(store.database, experiment) if store.database else None
         self._runs: dict[tuple[str, str], Written] = {}
         self._parent = ""  # the study's run
-        for run in search(self._client, [self._experiment], f"tags.`{STUDY}` = '{study}'"):
+        for run in _search(self._client, self._experiment, f"tags.`{STUDY}` = '{study}'"):
             tags = run.data.tags
             found = Written(run.info, run.info.status, tags.get(REVISION, ""))
             self._runs[tags[KIND], tags[NAME]] = found
@@ -139,11 +139,10 @@ class Writer:
             artifacts.log_artifact(str(path))
 
 
-def search(client: MlflowClient, experiments: list[str], query: str) -> Iterator[Run]:
-    """All the runs that match, the latest first."""
+def _search(client: MlflowClient, experiment: str, query: str) -> Iterator[Run]:
     page = None
     while page is None or page.token:
-        page = client.search_runs(experiments, query, page_token=page.token if page else None)
+        page = client.search_runs([experiment], query, page_token=page.token if page else None)
         yield from page
 
 

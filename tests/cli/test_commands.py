@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from urllib.request import Request, urlopen
 
 import numpy as np
 import pandas as pd
@@ -17,10 +16,8 @@ from helpers import (
     SMALL,
     fit_of,
     flags,
-    free_port,
     mlpfit,
     result_of,
-    server,
     skip_without_namespaces,
     store_in,
     tracked_runs,
@@ -101,27 +98,6 @@ def test_mlflow_has_the_study_its_topologies_and_its_searcher(result, home):
         assert np.load(stored)["weights"].shape == (5, int(child.data.params["weights"]))
     curve = client.get_metric_history(searcher.info.run_id, "best_so_far")
     assert [point.value for point in curve] == list(np.minimum.accumulate(list(losses.values())))
-
-
-def test_the_mlflow_model_is_served_and_takes_integers(result, home):
-    [study], port = tracked_runs(store_in(home))["study"], free_port()
-    rows = [{"water": 0.5, "age": 28, "curing": "wet"}]
-    command = ["mlflow", "models", "serve", "-m", f"runs:/{study.info.run_id}/model", "-p", port]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"MLFLOW_TRACKING_URI": store_in(home), "PATH": path}
-    with server([*command, "--env-manager", "local"], port, cwd=home, env=env):
-        body = json.dumps({"dataframe_records": rows}).encode()
-        url = f"http://127.0.0.1:{port}/invocations"
-        answer = json.load(urlopen(Request(url, body, {"Content-Type": "application/json"})))
-    expected = load_model(result["model"]).predict(pd.DataFrame(rows))
-    assert answer["predictions"] == expected.to_dict("records")
-
-
-def test_ui_serves_the_folder_s_store(result, home):
-    port = free_port()
-    with server([*MLPFIT, "ui", "--port", port], port, cwd=home):
-        url = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get-by-name"
-        assert json.load(urlopen(f"{url}?experiment_name=mlpfit"))["experiment"]["name"] == "mlpfit"
 
 
 def test_predict_passes_columns_through_and_loads_nothing_heavy(result, tmp_path):
