@@ -15,24 +15,28 @@ auth:
 
 head_node_type: head
 available_node_types:
-  head:
-    resources: {CPU: 0}  # its cores are kept for the search and MLflow
+  cpu:
+    max_workers: 4
+    resources: {CPU: 16}
     node_config: &machine
-      InstanceType: m6i.xlarge
+      InstanceType: c6i.4xlarge
       # Ubuntu 24.04 with NVIDIA's driver, such as AWS's Deep Learning Base GPU image.
       ImageId: IMAGE_ID
       # A group of your own, because any group that Ray makes lets the whole world reach SSH.
       SecurityGroupIds: [SECURITY_GROUP_ID]
       BlockDeviceMappings:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}
-  cpu:
-    max_workers: 4
-    resources: {CPU: 16}
-    node_config: {<<: *machine, InstanceType: c6i.4xlarge}
   gpu:
     max_workers: 2
     resources: {CPU: 4, GPU: 1}
     node_config: {<<: *machine, InstanceType: g5.xlarge}
+  head:
+    resources: {CPU: 0}  # its cores are kept for the search and MLflow
+    node_config:
+      <<: *machine
+      InstanceType: m6i.xlarge
+      # With aws-head-policy.json. The profile that Ray would make has all of EC2 and S3.
+      IamInstanceProfile: {Name: mlpfit-head}
 
 initialization_commands:
   - cloud-init status --wait || true  # a new machine is still using apt

@@ -1,9 +1,11 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
@@ -53,6 +55,26 @@ def test_ray_is_never_left_to_make_a_security_group():
     node_types = load("aws")["available_node_types"].values()
     assert all(node["node_config"]["SecurityGroupIds"] for node in node_types)
     assert {node["resources"].get("GPU", 0) for node in node_types} == {0, 1}
+
+
+def test_the_head_may_only_start_and_end_this_cluster_s_workers():
+    """Without a profile, Ray would give it all of EC2 and S3."""
+    aws = load("aws")
+    machines = {name: node["node_config"] for name, node in aws["available_node_types"].items()}
+    assert machines.pop("head")["IamInstanceProfile"] == {"Name": "mlpfit-head"}
+    assert not any("IamInstanceProfile" in machine for machine in machines.values())
+
+    policy = json.loads((CHECKOUT / "cluster" / "aws-head-policy.json").read_text())["Statement"]
+    actions = {action for rule in policy for action in np.atleast_1d(rule["Action"])}
+    assert all(re.fullmatch(r"ec2:\w+", action) for action in actions)
+    limits = {
+        k: v
+        for rule in policy
+        for k, v in rule.get("Condition", {}).get("StringEquals", {}).items()
+    }
+    assert limits["ec2:ResourceTag/ray-cluster-name"] == aws["cluster_name"]
+    assert limits["aws:RequestTag/ray-cluster-name"] == aws["cluster_name"]
+    assert limits["ec2:InstanceType"] == [machine["InstanceType"] for machine in machines.values()]
 
 
 def on_the_head(home, arguments):

@@ -93,13 +93,13 @@ class TestOverSsh:
         laptop = machines["laptop"]
         fit = f"fit {DATA} --budget 4 --l1 5:8 --l2 3:5"
         laptop.run(submit(f"{fit} --out 'runs/first try'"))
-        laptop.run(f"{AT_CHECKOUT} ray rsync-down {CONFIG} mlpfit-work/runs/ ~/runs/")
+        laptop.run(f"{AT_CHECKOUT} ray rsync-down {CONFIG} mlpfit-work/ ~/from-cluster/")
         laptop.run(f"mlpfit {fit} --jobs 1 --out local")
 
-        fetched = laptop.home / "runs" / "first try"
+        fetched = laptop.home / "from-cluster" / "runs" / "first try"
         assert nodes(fetched) == {"head", "worker"}
         assert_same(fetched, laptop.home / "local")
-        predictions = laptop.run("mlpfit predict 'runs/first try' 'my data.csv'")
+        predictions = laptop.run("mlpfit predict 'from-cluster/runs/first try' 'my data.csv'")
         assert "peak load_predicted" in predictions
         left_on_worker = {path.name for path in machines["worker"].home.rglob("*")}
         assert not left_on_worker & {"my data.csv", "journal.jsonl", "mlflow.db"}
