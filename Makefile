@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST ?= .venv/oldest
 
-.PHONY: demo lint test test-cluster
+.PHONY: demo lint test test-cluster test-oldest
 
 demo: $(BIN)/mlpfit
 	$(BIN)/mlpfit compare example:no_step_back --l1 1:14 --l2 0:14 --jobs 2
@@ -18,6 +19,13 @@ test: lint
 
 test-cluster: $(BIN)/mlpfit
 	$(BIN)/pytest tests/cluster -m cluster
+
+# With the lowest version of each dependency that pyproject.toml allows. TESTS chooses among them.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	sed -n 's/^ *"\([a-z0-9-]*\)[][a-z,]*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(OLDEST)/oldest.txt
+	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/oldest.txt -e '.[dev]'
+	$(OLDEST)/bin/pytest $(TESTS)
 
 $(BIN)/mlpfit: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

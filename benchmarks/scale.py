@@ -1,108 +1,216 @@
-"""How busy the slots stay, and what a trial costs the driver, on real Ray and MLflow.
+"""How a study scales, on real Ray Tune and MLflow with declared slots whose workers only sleep.
 
-python benchmarks/scale.py DATA [tabu] [wide] [many]
+python benchmarks/scale.py DATA short [--slots 64] [--topologies 20000]
+python benchmarks/scale.py DATA long [--slots 2 4 8 16 32 64] [--table clean/protein.csv]
+
+`short` has topologies of 0.3 s. `long` records a default fit network by network, and replays it.
+Each worker takes about 150 MB, and the clock starts when all of them are up.
 """
 
 import argparse
 import math
 import os
+import pickle
 import time
 import zlib
-from contextlib import chdir
-from dataclasses import dataclass, replace
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mlpfit.models.data.reader import read_table
 from mlpfit.models.training.problem import Job, Problem, Trial
+from mlpfit.orchestration.execution.executor import LocalExecutor
 from mlpfit.orchestration.execution.tune import TuneExecutor
-from mlpfit.orchestration.options import Settings
+from mlpfit.orchestration.options import Comparing, Running, Settings
 from mlpfit.orchestration.records.journal import Journal
-from mlpfit.orchestration.session import STUDIES, manifest_of, open_run
+from mlpfit.orchestration.session import manifest_of, open_run
+from mlpfit.orchestration.studies.fit import fit
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.orchestration.studies.trials import Trials
+from mlpfit.searchers.catalogue import configure
+from mlpfit.searchers.engine import Search
 from mlpfit.space import Candidate, Outcome
+
+SHORT_SECONDS = 0.3
+WARM_UP = Job(Candidate(l1=1, l2=0))
 
 
 @dataclass
-class Clocked:
-    """A problem whose trials note their actor and their end. With a `model` they only sleep."""
+class Simulated:
+    """Stands in for a problem and its evaluator. A trial's `node` is its worker and its end."""
 
     problem: Problem
-    model: Trial | None = None
-    sleep: float = 0
+
+    def __post_init__(self):
+        self.inputs, self.network_count = self.problem.inputs, self.problem.network_count
+        self.real = self.problem.evaluator("cpu")
+
+    def __getstate__(self):
+        return vars(self) | {"real": None}
 
     def evaluator(self, device):
-        evaluate = self.pretend if self.model else self.problem.evaluator(device)
-        return lambda jobs: [
-            replace(t, node=f"{os.getpid()} {time.time()}") for t in evaluate(jobs)
-        ]
+        self.__post_init__()
+        return self
 
-    def pretend(self, jobs):
+    def __call__(self, jobs):
         [job] = jobs
-        time.sleep(self.sleep)
+        return [replace(self.whole(job), node=f"{os.getpid()} {time.time()}")]
+
+    def trial(self, job, networks):
+        return self.real.trial(job, networks)
+
+
+@dataclass
+class Short(Simulated):
+    """Every topology takes the same time, and its loss lies on a noisy bowl."""
+
+    like: Trial
+
+    def whole(self, job):
+        time.sleep(SHORT_SECONDS)
         noise = zlib.crc32(str(job.candidate).encode()) / 2**32
-        loss = 1 + noise + math.hypot(job.candidate["l1"] - 25, job.candidate["l2"] - 15) / 10
-        weights = np.zeros((1, self.problem.shape(job.candidate).weight_count))
-        arrays = self.model.arrays | {"weights": weights, "decays": np.ones(1)}
-        fields = {"outcome": Outcome(loss), "seconds": self.sleep, "arrays": arrays}
-        return [replace(self.model, candidate=job.candidate, refit=job.refit, **fields)]
+        loss = 1 + noise + math.hypot(job.candidate["l1"] - 60, job.candidate["l2"] - 40) / 10
+        return replace(self.like, candidate=job.candidate, outcome=Outcome(loss))
 
 
-def run(data, command, sleep=None, **options):
-    """The study, and for each trial its actor, start, end and whether a search used it."""
-    study = Study.of(read_table(data / "clean/concrete.csv"), Settings.of(command, options))
-    problem = Clocked(study.problem)
-    if sleep is not None:
-        [model] = study.problem.evaluator("cpu")([Job(Candidate(l1=1, l2=0))])
-        problem = Clocked(study.problem, model, sleep)
-    costs = []
-    with (
-        TemporaryDirectory() as scratch,
-        chdir(scratch),
-        open_run(study.settings, manifest_of(study)) as folder,
-        TuneExecutor(problem, study.settings.running) as executor,
-    ):
-        journal = Journal(folder.path)
-        asked = Trials(executor, journal, watch=lambda _: costs.append(time.process_time()))
-        folder.save(STUDIES[command](study, asked))
-    costs.append(time.process_time())
-    trials = [trial for trial in journal.trials.values() if not trial.refit]
-    actors, ends = np.array([trial.node.split() for trial in trials], float).T
-    starts = ends - [trial.seconds for trial in trials]
-    return actors, starts, ends, np.array([t.candidate in asked.used for t in trials]), costs
+@dataclass
+class Recorded(Simulated):
+    """Trains each network alone and notes its CPU time, or later sleeps for that time."""
+
+    records: dict = field(default_factory=dict)  # by job: each network and its seconds
+    setups: dict = field(default_factory=dict)  # the seconds to code the rows, by kind of job
+    coded: set = field(default_factory=set)
+    replays: bool = False
+
+    def whole(self, job):
+        if "warm_up" in job.candidate:
+            time.sleep(SHORT_SECONDS)
+            return Trial(job.candidate, False, Outcome(0))
+        return self.trial(job, self.networks(job, range(self.network_count(job))))
+
+    def networks(self, job, which):
+        kind = job.recipe, job.refit
+        if not self.replays:
+            self.setups.setdefault(kind, timed(self.real._folds, *kind)[1])
+            self.records[job] = [timed(self.real.networks, job, range(at, at + 1)) for at in which]
+            return [network for [network], _ in self.records[job]]
+        if job not in self.records:  # a wrong guess takes as long as the most similar job
+            size = self.problem.shape(job).weight_count
+            similar = [known for known in self.records if (known.recipe, known.refit) == kind]
+            job = min(similar, key=lambda known: abs(self.problem.shape(known).weight_count - size))
+        time.sleep(self.setups[kind] * (kind not in self.coded))
+        self.coded.add(kind)
+        time.sleep(sum(self.records[job][at][1] for at in which))
+        return [self.records[job][at][0][0] for at in which]
 
 
-def busy(name, slots, actors, starts, ends, used, _):
-    """From when the last actor is up until the search's last trial starts."""
-    first, last = max(starts[actors == actor].min() for actor in set(actors)), starts[used].max()
-    spans = (ends.clip(first, last) - starts.clip(first, last)) / ((last - first) * slots)
+class Clocked:
+    """An executor that notes when it was first asked, and when it last answered."""
+
+    def __init__(self, executor, clock):
+        self._executor, self._clock, self.times = executor, clock, []
+
+    def run(self, needed, likely):
+        self.times.append(self._clock())
+        trials = self._executor.run(needed, likely)
+        self.times.append(self._clock())
+        return trials
+
+
+def timed(function, *arguments):
+    began = time.process_time()
+    return function(*arguments), time.process_time() - began
+
+
+@contextmanager
+def warm_executor(problem, slots):
+    with TuneExecutor(problem, Running(jobs=slots, device="cpu")) as executor:
+        jobs, workers = (Job(Candidate(l1=1, l2=0, warm_up=n)) for n in count()), set()
+        waiting = set()
+        while len(workers) < slots or waiting:
+            while len(workers) < slots and len(waiting) < 3 * slots:
+                waiting.add(next(jobs))
+            for trial in executor.run(list(waiting), tuple):
+                waiting.remove(trial.job)
+                workers.add(trial.node.split()[0])
+        yield executor
+
+
+def short(data, slots, topologies):
+    options = {"l1": f"1:{topologies // 100}", "l2": "0:99", "budget": topologies}
+    study = Study.of(read_table(data / "clean/concrete.csv"), Settings.of("fit", options))
+    [like] = study.problem.evaluator("cpu")([Job(Candidate(l1=10, l2=10))])
+    contestants = Comparing().strategies().values()
+    scenarios = {
+        "compare": [Search(s, study.space, seed, 40) for s in contestants for seed in range(30)],
+        "whole grid": [Search(configure("random", {}), study.space)],
+    }
+    with warm_executor(Short(study.problem, like), slots) as executor:
+        for name, searches in scenarios.items():
+            with TemporaryDirectory() as scratch, chdir(scratch):
+                with open_run(study.settings, manifest_of(study)) as folder:
+                    measure(name, searches, executor, Journal(folder.path), slots)
+                    ended = time.time()
+                print(f"  MLflow caught up {time.time() - ended:.0f} s later")
+
+
+def measure(name, searches, executor, journal, slots):
+    costs, began = [], time.time()
+    trials = Trials(executor, journal, watch=lambda _: costs.append(time.process_time()))
+    trials.search(searches)
+    ends = np.array([float(trial.node.split()[1]) for trial in journal.trials.values()])
+    seconds, trained = time.time() - began, (ends > began).sum()
+    share = SHORT_SECONDS / (seconds * slots)
+    quarters = [1000 * np.ptp(part) / len(part) for part in np.array_split(costs, 4)]
     print(
-        f"{name}: {len(set(actors))} actors on {slots} slots, {spans.sum():.0%} busy "
-        f"({spans[used].sum():.0%} on topologies that a search used) over {last - first:.0f} s"
+        f"{name}: {len(trials.used):,} topologies in {seconds:.0f} s; {slots} slots "
+        f"{trained * share:.0%} busy, {len(trials.used) * share:.0%} with topologies that were "
+        f"used\n  driver CPU for each, by quarters: {', '.join(f'{q:.1f}' for q in quarters)} ms"
     )
+
+
+def long(table, slot_counts):
+    study = Study.of(read_table(table), Settings())
+    saved = Path(gettempdir(), f"mlpfit-scale-{study.data_hash[:12]}.pickle")
+    if not saved.exists():
+        recorder = Recorded(study.problem)
+        clocked = Clocked(LocalExecutor(recorder), time.process_time)
+        answer, whole = timed(fit, study, Trials(clocked))
+        times = whole, clocked.times[-1] - clocked.times[0]
+        saved.write_bytes(pickle.dumps((recorder.records, recorder.setups, answer.model, times)))
+    records, setups, model, (whole, training) = pickle.loads(saved.read_bytes())
+    print(f"1 slot: {len(records)} jobs in {training:.1f} s, the study {whole:.1f} s ({saved})")
+    for slots in slot_counts:
+        problem = Recorded(study.problem, records, setups, replays=True)
+        with warm_executor(problem, slots) as executor:
+            clocked, began = Clocked(executor, time.time), time.time()
+            answer = fit(study, Trials(clocked))
+            seconds, span = time.time() - began, clocked.times[-1] - clocked.times[0]
+        assert answer.model.model_dump() == model.model_dump()
+        print(
+            f"{slots} slots: training {span:.1f} s ({training / span:.1f}x), "
+            f"the study {seconds:.1f} s ({whole / seconds:.1f}x); the same model"
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda text: Path(text).resolve())
-    parser.add_argument("parts", nargs="*", default=["tabu", "wide", "many"])
+    parser.add_argument("part", choices=["short", "long"])
+    parser.add_argument("--slots", type=int, nargs="+")
+    parser.add_argument("--topologies", type=int, default=20_000)
+    parser.add_argument("--table", default="clean/protein.csv")
     given = parser.parse_args()
-    if "tabu" in given.parts:
-        busy("tabu", 2, *run(given.data, "fit", searcher="tabu", budget=60, jobs=2))
-    if "wide" in given.parts:
-        grid = {"l1": "1:40", "l2": "0:39", "budget": 40, "seeds": 15}
-        busy("comparison", 32, *run(given.data, "compare", sleep=3.0, jobs=32, **grid))
-    if "many" in given.parts:
-        grid = {"l1": "1:100", "l2": "0:49", "budget": 5000, "searcher": "random"}
-        _, _, ends, _, costs = run(given.data, "fit", sleep=0.06, jobs=2, **grid)
-        # The sleep lets MLflow keep up, so that each thousand bears its own tracking.
-        per_thousand = ", ".join(f"{cost:.0f}" for cost in np.diff(costs[::1000]))
-        print(f"driver CPU for each trial, by thousands: {per_thousand} ms")
-        mean, rate = (costs[-1] - costs[0]) / 5, len(ends) / np.ptp(ends)
-        print(f"with shutting down {mean:.0f} ms, at {rate:.0f} trials a second")
+    with threadpool_limits(1):
+        if given.part == "long":
+            long(given.data / given.table, given.slots or [2, 4, 8, 16, 32, 64])
+        for slots in (given.slots or [64]) if given.part == "short" else ():
+            short(given.data, slots, given.topologies)
 
 
 if __name__ == "__main__":

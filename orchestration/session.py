@@ -1,11 +1,13 @@
 """A study's surroundings: its executor, its run folder and its MLflow runs."""
 
+import errno
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from mlpfit.errors import MlpfitError
 from mlpfit.orchestration.execution.choice import executor_for
 from mlpfit.orchestration.options import Settings
 from mlpfit.orchestration.records.folder import Manifest, RunFolder, latest_folder, new_folder
@@ -63,12 +65,18 @@ def open_run(
     """Hold the study's run folder, and keep MLflow up to date with it until the block ends."""
     running = settings.running
     folder = RunFolder(Path(running.out or new_folder(wanted.command, wanted.table)))
-    with folder.claimed(wanted, running.resume):
-        try:
-            with tracked(folder.path, watch):
-                yield folder
-        except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
-            raise KeyboardInterrupt(folder.path) from None
+    try:
+        with folder.claimed(wanted, running.resume), tracked(folder.path, watch):
+            yield folder
+    except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
+        raise KeyboardInterrupt(folder.path) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise MlpfitError(
+            f"Cannot write {error.filename or folder.path}: {error.strerror}. "
+            "Make room, and run the same command with --resume."
+        ) from None
 
 
 def manifest_of(study: Study, source: str = "") -> Manifest:

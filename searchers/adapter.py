@@ -1,6 +1,6 @@
 """The Tune adapter, shared by a user's Tuner and mlpfit's own studies."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 from ray.tune.search import Searcher
@@ -21,7 +21,7 @@ class Adapter(Searcher, Generic[Task]):
         super().__init__(metric=metric, mode=mode)
         self.running: dict[str, list[Task]] = {}  # by trial id
 
-    def needed(self) -> Sequence[Task] | None:
+    def needed(self) -> Iterable[Task] | None:
         """The tasks that the search waits for, or None once it has ended."""
         raise NotImplementedError
 

@@ -53,10 +53,9 @@ class Evaluator:
             import torch
 
             if device == "cuda" and not torch.cuda.is_available():
-                self.device = "cpu"
-            else:
-                self._place = partial(torch.asarray, device=device)
-                self._out_of_memory = torch.OutOfMemoryError
+                raise RuntimeError("torch sees no CUDA device")
+            self._place = partial(torch.asarray, device=device)
+            self._out_of_memory = torch.OutOfMemoryError
 
     def __call__(self, jobs: list[Job]) -> list[Trial]:
         """Train the jobs, those of like shape as one batch."""
@@ -74,7 +73,7 @@ class Evaluator:
     def trial(self, job: Job, networks: list[TrainedNetwork]) -> Trial:
         """Score a job, given all its networks."""
         with np.errstate(all="ignore"):
-            trial = trial_of(self.problem, job, self._folds(job.recipe, job.refit), networks)
+            trial = trial_of(self.problem, job, networks)
         return replace(trial, device=self.device, node=socket.gethostname())
 
     def _bucket(self, jobs: list[Job], shape: Shape) -> list[Trial]:
@@ -142,7 +141,7 @@ class Evaluator:
         trained = train(objective, first, trainer.load(), tuning, steps, training, tests)
 
         signals = signal_left(objective, objective.at(trained.weights), tests) if tests else None
-        outputs = folds.held_outputs(shape, trained.weights, fold_of)
+        predictions = folds.predictions(shape, trained.weights, fold_of)
         weights, decays, curves = map(to_numpy, trained)
         return [
             TrainedNetwork(
@@ -150,7 +149,7 @@ class Evaluator:
                 weights[at, slots[at]],
                 decays[at, slots[at]],
                 curves[at],
-                outputs[at],
+                predictions[at],
                 None if signals is None else float(signals[at]),
             )
             for at, initial in enumerate(batch)

@@ -61,9 +61,13 @@ class Folds:
             shape, self._x[folds], self._y[folds], self._row_weights[folds], self._head
         )
 
-    def held_outputs(self, shape: Shape, weights: Array, folds: list[int]) -> np.ndarray:
-        """Each network's outputs [network, output, row] on its fold's validation rows."""
-        return to_numpy(forward(shape, weights, self._held_x[folds])[1]).astype(float)
+    def predictions(self, shape: Shape, weights: Array, folds: list[int]) -> list[np.ndarray]:
+        """Each network's predictions [row, output] for its fold's validation rows."""
+        outputs = to_numpy(forward(shape, weights, self._held_x[folds])[1]).astype(float)
+        return [
+            self.codings[fold].decode(padded[:, : len(self.splits[fold].held)]).T
+            for fold, padded in zip(folds, outputs, strict=True)
+        ]
 
     @cached_property
     def noise_tests(self) -> list["NoiseTest"]:

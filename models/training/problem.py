@@ -1,9 +1,10 @@
 """What a worker is given and what it gives back. Test rows are in none of it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,9 @@ from mlpfit.models.training.recipes import PLAIN, RECIPES
 from mlpfit.models.training.trainers.catalogue import TRAINERS, Trainer, trainer_for
 from mlpfit.options import require
 from mlpfit.space import Candidate, Outcome
+
+if TYPE_CHECKING:
+    from mlpfit.models.training.evaluator import Evaluator
 
 
 @dataclass(frozen=True)
@@ -197,7 +201,10 @@ class Problem:
         shape, rows = self.shape(job), len(self.inputs)
         return trainer_for(self.training.trainer, shape, rows, self.has_classes)
 
-    def evaluator(self, device: str) -> Callable[[list[Job]], list[Trial]]:
+    def network_count(self, job: Job) -> int:
+        return len(self.folds) * self.training.restarts if job.weights is None else len(job.weights)
+
+    def evaluator(self, device: str) -> "Evaluator":
         from mlpfit.models.training.evaluator import Evaluator  # it imports this module
 
         return Evaluator(self, device)

@@ -1,15 +1,12 @@
 """From a job's trained networks to its trial."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from itertools import groupby
 
 import numpy as np
 
 from mlpfit.models.training.problem import Job, Problem, Trial
 from mlpfit.space import FAILED, Outcome
-
-if TYPE_CHECKING:
-    from mlpfit.models.training.folds import Folds
 
 HOLDOUT_PARTS = 5  # a lone validation set is cut into parts, to show a spread
 
@@ -22,7 +19,7 @@ class TrainedNetwork:
     weights: np.ndarray
     decay: np.ndarray
     curve: np.ndarray
-    held_outputs: np.ndarray  # [output, row], padded
+    predictions: np.ndarray  # [row, output] for its fold's validation rows
     signal: float | None
 
 
@@ -30,12 +27,10 @@ def failed(job: Job, why: str) -> Trial:
     return Trial(job.candidate, job.refit, FAILED, error=why, recipe=job.recipe)
 
 
-def trial_of(problem: Problem, job: Job, folds: "Folds", networks: list[TrainedNetwork]) -> Trial:
+def trial_of(problem: Problem, job: Job, networks: list[TrainedNetwork]) -> Trial:
     """Keep the best restart of each fold and, unless the job is a refit, validate them."""
-    of_fold = [[n for n in networks if n.fold == fold] for fold in range(len(folds.splits))]
-    if not job.refit:
-        of_fold = [[min(restarts, key=_training_error)] for restarts in of_fold]
-    kept = [network for group in of_fold for network in group]
+    of_fold = groupby(networks, lambda network: network.fold)
+    kept = networks if job.refit else [min(group, key=_training_error) for _, group in of_fold]
     if not np.isfinite([_training_error(network) for network in kept]).all():
         return failed(job, "training diverged")
 
@@ -53,11 +48,7 @@ def trial_of(problem: Problem, job: Job, folds: "Folds", networks: list[TrainedN
     )
     if job.refit:
         return trial
-    predictions = [
-        coding.decode(np.stack([n.held_outputs[:, : len(split.held)] for n in group])).mean(0).T
-        for split, coding, group in zip(folds.splits, folds.codings, of_fold, strict=True)
-    ]
-    return _validated(problem, trial, predictions)
+    return _validated(problem, trial, [network.predictions for network in kept])
 
 
 def _validated(problem: Problem, trial: Trial, of_fold: list[np.ndarray]) -> Trial:

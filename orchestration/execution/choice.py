@@ -9,13 +9,14 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
 from mlpfit.models.training.problem import Job, Problem, Trial
-from mlpfit.orchestration.execution.executor import Executor, Guesses, LocalExecutor
+from mlpfit.orchestration.execution.executor import MANY_ROWS, Executor, Guesses, LocalExecutor
 from mlpfit.orchestration.options import Running
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 RAY_SECONDS = 10  # what starting and stopping Ray and its workers costs
 THREADS = 4  # more would mostly wait for the interpreter
-THREAD_ROWS = 3000  # on fewer rows, so would a second one
 PATIENCE = 1.0  # seconds between looks at the clock during a long trial
 
 
@@ -53,8 +53,11 @@ class AutoExecutor(ExitStack):
         self._problem, self._running, self._expected = problem, running, expected
         self._cores = cpu_count()
         self._has_gpu = running.device == "auto" and bool(shutil.which("nvidia-smi"))
-        self._threads = min(self._cores, THREADS) if len(problem.inputs) >= THREAD_ROWS else 1
+        self._threads = min(self._cores, THREADS) if len(problem.inputs) >= MANY_ROWS else 1
         self._evaluate = problem.evaluator("cpu")
+        if self._threads > 1:  # a library that a trainer loaded later would miss the limit
+            import_module("scipy.linalg")
+            self.enter_context(threadpool_limits(1))
         self._pool = ThreadPoolExecutor(self._threads)
         self._here: dict[Job, Future[list[Trial]]] = {}
         self._ray: Executor | None = None

@@ -1,19 +1,21 @@
-"""The Tune searcher of a study: it packs the study's jobs into trials for the cluster's slots."""
+"""The Tune searcher of a study: it hands the study's jobs to the cluster's slots."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
 from mlpfit.errors import MlpfitError
 from mlpfit.models.training.problem import Job, Trial
 from mlpfit.models.training.scoring import failed
-from mlpfit.orchestration.execution.executor import Guesses
+from mlpfit.orchestration.execution.executor import Guesses, give_up_gpu
+from mlpfit.orchestration.execution.packing import Packer, Part
 from mlpfit.orchestration.execution.slots import Slots
 from mlpfit.searchers.adapter import Adapter, Assignment
 
-ATTEMPTS = 4  # a job whose worker dies this often counts as failed
+ATTEMPTS = 4  # a job whose worker dies this often counts as failed, and so does a GPU
 GPU_WORTH = 100  # in CPU cores, when it is given whole batches
 GPU_BATCH = range(32, 513)  # fewer topologies would take about as long
 
@@ -23,10 +25,9 @@ class Demand(NamedTuple):
     likely: Guesses
 
 
-class Dispatcher(Adapter[Job]):
+class Dispatcher(Adapter[Part]):
     """Gives each free slot the jobs that are needed, or else likely ones.
 
-    Guessing keeps the actors alive, as Tune ends those for which it gets no suggestion.
     `deliver` is given finished trials, and returns the next demand or None at the end.
     """
 
@@ -35,62 +36,121 @@ class Dispatcher(Adapter[Job]):
         demand: Demand,
         deliver: Callable[[list[Trial]], Demand | None],
         slots: Slots,
-        keeps_gpus: bool,
+        packer: Packer,
     ) -> None:
         super().__init__()
         self.demand: Demand | None = demand
-        self.fault: MlpfitError | None = None
-        self._deliver, self._slots, self._keeps_gpus = deliver, slots, keeps_gpus
-        self._devices: dict[Job, str] = {}  # of the running trials, by their first job
-        self._deaths: Counter[Job] = Counter()
-        self._has_worked = False
+        self.fault: Exception | None = None
+        self.started: set[str] = set()  # the trials that have reached a worker
+        self._deliver, self._slots, self._packer = deliver, slots, packer
+        self._device_of: dict[str, str] = {}  # by trial
+        self._proven: set[str] = set()  # the devices that have trained
+        self._gpu_deaths = 0  # in a row
+        self._size = 1.0  # of the next CPU trial, in jobs
 
-    def needed(self) -> Sequence[Job] | None:
-        return self.demand.needed if self.demand else None
+    def suggest(self, trial_id: str) -> Any:
+        if self.demand and not self._open_device():  # as mostly, since Tune asks after every event
+            return None
+        if isinstance(config := super().suggest(trial_id), dict):
+            self._device_of[trial_id] = config["device"]
+        return config
 
-    def likely(self) -> Iterable[Job]:
-        return self.demand.likely() if self.demand else ()
+    def needed(self) -> Iterable[Part] | None:
+        if not self.demand:
+            return None
+        counts = self._slots.counts()
+        self._size = self._packer.size(len(self.demand.needed), counts.get("cpu") or 1)
+        if counts.get("cuda"):  # it takes whole jobs only
+            self._size = max(self._size, 1)
+        return self._packer.parts(self.demand.needed, spread=self._size < 1)
 
-    def assign(self, waiting: Iterator[Job], guesses: Iterator[Job]) -> Assignment[Job] | None:
-        taken = Counter(self._devices.values())
-        free = {device: count - taken[device] for device, count in self._slots.counts().items()}
-        for device in free:
-            if free[device] + self._slots.queue(device) <= 0:
-                continue
-            if device == "cuda":
-                backlog = list(waiting)
-                waiting, size = iter(backlog), _gpu_share(len(backlog), free)
-            else:
-                size = 1
-            jobs = dict.fromkeys(islice(waiting, size))
-            while free[device] > 0 and len(jobs) < size and (guess := next(guesses, None)):
-                jobs[guess] = None
-            if jobs:
-                self._devices[next(iter(jobs))] = device
-                return list(jobs), {"device": device, "jobs": list(jobs)}
-        return None
+    def likely(self) -> Iterator[Part]:
+        if self.demand:
+            yield from self._packer.parts(self.demand.likely(), spread=self._size < 1)
 
-    def record(self, tasks: list[Job], result: dict[str, Any] | None) -> None:
-        device = self._devices.pop(tasks[0])
+    def assign(self, waiting: Iterator[Part], guesses: Iterator[Part]) -> Assignment[Part] | None:
+        if not (self.demand and (device := self._open_device())):
+            return None
+        counts, parts = self._slots.counts(), list[Part]()
+        if self._taken(device) >= counts[device]:  # an autoscaler must not add nodes for guesses
+            guesses = iter(())
+        if device == "cpu":
+            size = self._size if self._size < 1 else self._packer.size(*[counts[device] or 1] * 2)
+            parts = self._packer.pack(waiting, self._size) or self._packer.pack(guesses, size)
+        elif device in self._proven:
+            whole = (part for part in chain(waiting, guesses) if part.network is None)
+            parts = self._packer.pack(whole, _gpu_share(len(self.demand.needed), counts))
+        is_probe = device == "cuda" and device not in self._proven  # it has no parts
+        if not (parts or is_probe):
+            return None
+        # As bytes, since Tune copies a config many times.
+        return parts, {"device": device, "parts": pickle.dumps(parts)}
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict | None = None, error: bool = False
+    ) -> None:
+        if not error:  # `lost` is told of those, with their cause
+            with self._ending_on_fault():
+                super().on_trial_complete(trial_id, result)
+
+    def record(self, tasks: list[Part], result: dict[str, Any] | None) -> None:
         if not (self.demand and result):
             return
-        self._has_worked = True
-        trials = result["trials"].copy()
-        result["trials"].clear()  # Tune keeps every result, and writes it to disk
-        if trials[0].device != device and not self._keeps_gpus and device in self._slots.devices:
-            self._slots.devices.remove(device)  # torch cannot use these GPUs
-        self.demand = self._deliver(trials)
-
-    def lost(self, jobs: list[Job], why: str) -> None:
-        """Note that the worker of these jobs died. They are still needed, so they go out again."""
-        self._deaths.update(jobs)
-        hopeless = [failed(job, why) for job in jobs if self._deaths[job] >= ATTEMPTS]
-        if not (self.demand and hopeless):
+        if fault := result.get("fault"):
+            self._leave_gpus(fault)
             return
-        if self._has_worked:
-            self.demand = self._deliver(hopeless)
-        else:  # the fault is the cluster's, so the journal must not blame the topology
+        self._proven.add(device := result["config/device"])
+        if device == "cpu":
+            self._packer.time(tasks, result["time_this_iter_s"])
+        else:
+            self._gpu_deaths = 0
+        trials = list(self._packer.unpack(tasks, result["results"]))
+        result["results"].clear()  # Tune keeps every result, and writes it to disk
+        if trials:
+            self.demand = self._deliver(trials)
+
+    def lost(self, trial_id: str, cause: str) -> None:
+        """Note that this trial's worker died. Its parts are still needed, so they go out again."""
+        pack, deaths = self.running.pop(trial_id, None), self._packer.deaths
+        if pack is None or not self.demand:
+            return
+        if pack and self._proven and trial_id not in self.started:  # an idle worker had gone
+            return
+        why = f"the worker kept failing ({cause})"
+        if self._device_of[trial_id] == "cuda":
+            self._gpu_deaths += 1
+            if self._gpu_deaths >= ATTEMPTS:
+                self._leave_gpus(why)
+            return
+        deaths.update(pack)
+        hopeless = [part for part in pack if deaths[part] >= ATTEMPTS]
+        if hopeless and not self._proven:  # the journal must not blame a topology for the cluster
             self.demand, self.fault = None, MlpfitError(f"No trial could run: {why}.")
+        elif trials := list(self._packer.unpack(hopeless, [failed(p.job, why) for p in hopeless])):
+            self.demand = self._deliver(trials)
+
+    def _open_device(self) -> str | None:
+        for device, count in self._slots.counts().items():
+            if self._taken(device) < count + self._slots.queue(device):
+                return device
+        return None
+
+    def _taken(self, device: str) -> int:
+        return sum(self._device_of[trial_id] == device for trial_id in self.running)
+
+    def _leave_gpus(self, why: str) -> None:
+        if "cuda" in (devices := self._slots.devices):
+            with self._ending_on_fault():
+                give_up_gpu(why, refuse="cpu" not in devices and "cuda" not in self._proven)
+                self._slots.use(["cpu"])
+
+    @contextmanager
+    def _ending_on_fault(self) -> Iterator[None]:
+        """Tune would take an exception for the trial's own, and go on."""
+        try:
+            yield
+        except Exception as fault:
+            self.demand, self.fault = None, fault
 
     # Tune stores its searcher, but here the journal is what a run resumes from.
     def __getstate__(self) -> dict:
@@ -100,7 +160,7 @@ class Dispatcher(Adapter[Job]):
         pass
 
 
-def _gpu_share(waiting: int, free: dict[str, int]) -> int:
-    """How many of the waiting jobs one GPU takes, so that all free slots finish together."""
-    rivals = max(free["cuda"], 1) + max(free.get("cpu", 0), 0) / GPU_WORTH
-    return min(max(math.ceil(waiting / rivals), GPU_BATCH[0]), GPU_BATCH[-1])
+def _gpu_share(needed: int, counts: Mapping[str, int]) -> int:
+    """How many of the needed jobs one GPU takes, so that all slots finish together."""
+    rivals = max(counts["cuda"], 1) + counts.get("cpu", 0) / GPU_WORTH
+    return min(max(math.ceil(needed / rivals), GPU_BATCH[0]), GPU_BATCH[-1])

@@ -1,6 +1,8 @@
 """Every use of Ray's private parts. None of these has a public setting, and each has a test."""
 
 import json
+import sys
+from collections import defaultdict
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -15,8 +17,10 @@ from ray.core.generated.gcs_service_pb2 import GetClusterIdRequest  # type: igno
 from ray.core.generated.gcs_service_pb2_grpc import NodeInfoGcsServiceStub
 from ray.exceptions import AuthenticationError
 from ray.experimental.internal_kv import _internal_kv_get
+from ray.tune.execution import tune_controller
 from ray.tune.execution.tune_controller import TuneController
 from ray.tune.experiment import Trial
+from ray.tune.utils.object_cache import _ObjectCache
 
 from mlpfit.orchestration.execution.overrides import attribute
 
@@ -27,6 +31,11 @@ def no_metadata_calls() -> AbstractContextManager:
     Even with the dashboard off Ray starts it, only to ask three clouds' metadata addresses.
     """
     return attribute(node.Node, "start_api_server", _nothing)
+
+
+def no_log_monitor() -> AbstractContextManager:
+    """Leave out the process that passes workers' output on, which takes a while to start."""
+    return attribute(node.Node, "start_log_monitor", _nothing)
 
 
 def loopback_only() -> AbstractContextManager:
@@ -42,6 +51,17 @@ def no_upload_under_uv() -> AbstractContextManager:
 def no_error_listener() -> AbstractContextManager:
     """Leave out the thread that would print pages of a dying node's log, on stdout."""
     return attribute(worker, "listen_error_messages", _nothing)
+
+
+def keep_idle_actors() -> AbstractContextManager:
+    """Stop Tune from ending the actors that have no trial. The study's next step needs them."""
+
+    class Unlimited(_ObjectCache):
+        def __init__(self, may_keep_one: bool) -> None:
+            super().__init__(may_keep_one)
+            self._max_num_objects = defaultdict(lambda: sys.maxsize)  # type: ignore[assignment]
+
+    return attribute(tune_controller, "_ObjectCache", Unlimited)
 
 
 def keep_starting_actors() -> AbstractContextManager:

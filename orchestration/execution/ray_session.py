@@ -5,11 +5,13 @@ import logging
 import os
 import re
 import secrets
+import subprocess
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import ray
 
 import mlpfit
@@ -19,6 +21,7 @@ from mlpfit.orchestration.execution import ray_private
 from mlpfit.orchestration.execution.overrides import environment
 
 CONNECT_SECONDS = 5
+LONGEST_TMPDIR = 30  # Ray's sockets lie some 70 bytes below it, and a socket's path ends at 103
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
@@ -38,11 +41,11 @@ def ray_session(address: str | None = None, cpus: int | None = None) -> Iterator
         yield
         return
     address = address or os.environ.get("RAY_ADDRESS") or "local"
-    with environment(QUIET), ray_private.no_upload_under_uv():
+    with environment(QUIET), ray_private.no_upload_under_uv(), ExitStack() as stack:
         try:
             with ray_private.no_error_listener(), warnings.catch_warnings(action="ignore"):
                 if address == "local":
-                    _start(cpus)
+                    stack.enter_context(_killed_with_this_process(_start(cpus)))
                 else:
                     _join(address)
             yield
@@ -56,13 +59,34 @@ def ray_session(address: str | None = None, cpus: int | None = None) -> Iterator
 def private_nodes() -> Iterator[None]:
     """Ray nodes that are started in here stay on loopback and call no outside host."""
     _make_token()
-    with environment(QUIET | LOCAL), ray_private.no_metadata_calls(), ray_private.loopback_only():
+    given = os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR", "")
+    too_long = os.name == "posix" and len(os.fsencode(given)) > LONGEST_TMPDIR
+    with (
+        environment(QUIET | LOCAL | ({"RAY_TMPDIR": "/tmp"} if too_long else {})),
+        ray_private.no_metadata_calls(),
+        ray_private.no_log_monitor(),
+        ray_private.loopback_only(),
+    ):
         yield
 
 
-def _start(cpus: int | None) -> None:
+def _start(cpus: int | None) -> list[int]:
+    """Start a private Ray, and return its processes."""
+    earlier = set(psutil.Process().children(recursive=True))
     with private_nodes():
         ray.init("local", num_cpus=cpus, log_to_driver=False, logging_level=logging.CRITICAL)
+    return [child.pid for child in set(psutil.Process().children(recursive=True)) - earlier]
+
+
+@contextmanager
+def _killed_with_this_process(pids: list[int]) -> Iterator[None]:
+    """After a `kill -9`, Ray's agents would stay for a minute. On Windows they end at once."""
+    with ExitStack() as stack:
+        if os.name == "posix":
+            command = ["/bin/sh", "-c", 'read _; kill -9 "$@" 2>/dev/null', "-", *map(str, pids)]
+            watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+            stack.callback(stack.enter_context(watchdog).kill)
+        yield
 
 
 def _make_token() -> None:

@@ -21,9 +21,13 @@ STARTING_SECONDS = 1800  # a node that takes longer is stuck
 
 class Slots:
     def __init__(self, running: Running) -> None:
-        self.devices: list[str] = list(RESOURCES) if running.device == "auto" else [running.device]
         self._limit = running.jobs
         self._counted_at, self._resources = -REFRESH_SECONDS, dict[str, float]()
+        self.use(list(RESOURCES) if running.device == "auto" else [running.device])
+
+    def use(self, devices: list[str]) -> None:
+        """Count the slots of these devices alone. If there is none, wait for one or refuse."""
+        self.devices = devices
         # Only nodes that an autoscaler looks after have a type.
         node_types = {node["Labels"].get("ray.io/node-group") for node in ray.nodes()} - {None}
         if not self._usable():

@@ -2,7 +2,10 @@
 
 import gc
 import logging
+import pickle
 import re
+import socket
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -18,9 +21,14 @@ from ray.tune.schedulers import FIFOScheduler
 
 from mlpfit.models.training.problem import Job, Problem, Trial
 from mlpfit.orchestration.execution.dispatcher import Demand, Dispatcher
-from mlpfit.orchestration.execution.executor import Guesses
+from mlpfit.orchestration.execution.executor import Devices, Guesses, describe
 from mlpfit.orchestration.execution.overrides import attribute, environment
-from mlpfit.orchestration.execution.ray_private import keep_starting_actors, kill_actor_of
+from mlpfit.orchestration.execution.packing import Packer, Part, Piece
+from mlpfit.orchestration.execution.ray_private import (
+    keep_idle_actors,
+    keep_starting_actors,
+    kill_actor_of,
+)
 from mlpfit.orchestration.execution.ray_session import ray_session
 from mlpfit.orchestration.execution.slots import RESOURCES, Slots
 from mlpfit.orchestration.options import Running
@@ -69,12 +77,12 @@ class TuneExecutor(ExitStack):
 
     @contextmanager
     def _experiment(self, demand: Demand) -> Iterator[None]:
-        keeps_gpus = self._running.device == "cuda"
-        dispatcher = Dispatcher(demand, self._deliver, Slots(self._running), keeps_gpus)
+        dispatcher = Dispatcher(demand, self._deliver, Slots(self._running), Packer(self._problem))
         logger = logging.getLogger("ray.tune")
         with (
             TemporaryDirectory(prefix="mlpfit-") as storage,
             environment(TUNE_SETTINGS),
+            keep_idle_actors(),
             keep_starting_actors(),
             attribute(logger, "propagate", False),
             attribute(logger, "handlers", [logging.NullHandler()]),
@@ -121,16 +129,29 @@ class Worker(tune.Trainable):
         return tune.PlacementGroupFactory([{RESOURCES[config["device"]]: 1}])
 
     def setup(self, config: dict[str, Any], problem: Problem) -> None:  # type: ignore[override]
-        gc.disable()  # importing torch makes a great many objects, and none of them is garbage
-        self._evaluate = problem.evaluator(config["device"])
-        gc.freeze()
-        gc.enable()
+        gc.freeze()  # the libraries' objects are many, and none of them is garbage
+        self._devices = Devices(problem)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
 
     def step(self) -> dict[str, Any]:
-        return {"trials": self._evaluate(self.config["jobs"]), "done": True}
+        parts: list[Part] = pickle.loads(self.config["parts"])
+        if self.config["device"] == "cpu":
+            return {"results": [self._on_cpu(*part) for part in parts], "done": True}
+        try:
+            if not parts:
+                self._devices.prove_gpu()
+            return {"results": self._devices.on_gpu([part.job for part in parts]), "done": True}
+        except Exception as fault:
+            return {"fault": describe(fault), "done": True}
+
+    def _on_cpu(self, job: Job, network: int | None) -> Trial | Piece:
+        evaluator, began = self._devices.evaluator("cpu"), time.perf_counter()
+        if network is None:
+            return evaluator([job])[0]
+        [trained] = evaluator.networks(job, range(network, network + 1))
+        return Piece(trained, time.perf_counter() - began, socket.gethostname())
 
 
 class Supervisor(tune.Callback):
@@ -139,14 +160,18 @@ class Supervisor(tune.Callback):
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
 
+    def on_trial_start(
+        self, iteration: int, trials: list[TuneTrial], trial: TuneTrial, **_: Any
+    ) -> None:
+        self._dispatcher.started.add(trial.trial_id)
+
     def on_trial_error(
         self, iteration: int, trials: list[TuneTrial], trial: TuneTrial, **_: Any
     ) -> None:
         trace = Path(trial.error_file).read_text() if trial.error_file else ""
         causes = re.findall(r"^\w+Error: .*", trace, re.MULTILINE)
         cause = causes[-1] if causes else "killed, perhaps for lack of memory"
-        self._dispatcher.on_trial_complete(trial.trial_id, error=True)
-        self._dispatcher.lost(trial.config["jobs"], f"the worker kept failing ({cause})")
+        self._dispatcher.lost(trial.trial_id, cause)
 
     def on_step_end(self, iteration: int, trials: list[TuneTrial], **_: Any) -> None:
         if not self._dispatcher.demand:

@@ -198,8 +198,6 @@ class Conclusion:
                 f"The search ended after {len(self.tried)} topologies, as the committee had "
                 "stopped improving; --budget N trains N."
             )
-        if study.settings.running.device == "cuda" and self.best.device != "cuda":
-            yield "torch could not use a GPU, so a CPU did the training."
 
     def _on_topologies(self) -> Iterator[str]:
         best, smallest = self.best, self.committee.ties[0]

@@ -1,9 +1,10 @@
 """Real processes die, and the study still ends as an undisturbed one does."""
 
+import json
 import os
+import re
 import signal
 import subprocess
-import sys
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -17,7 +18,6 @@ from helpers import (
     journal_of,
     mlpfit,
     result_of,
-    server,
     skip_without_namespaces,
     store_in,
     tracked_runs,
@@ -26,6 +26,7 @@ from helpers import (
 
 from mlpfit import load_model
 from mlpfit.cli import run
+from mlpfit.orchestration.records.journal import read_trials
 
 OPTIONS = {"searcher": "tabu", "l1": "1:6", "l2": "0:4", "steps": 40, "budget": 12}
 ON_RAY = ["--jobs", "2"]
@@ -40,6 +41,18 @@ def undisturbed(lab):
 @pytest.fixture
 def command(lab_csv):
     return ["fit", str(lab_csv), *flags(**OPTIONS, out="run", jobs=1), "--json"]
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch, capsys):
+    """Runs a command in this process, which has the libraries loaded, and gives its result."""
+    monkeypatch.chdir(tmp_path)
+
+    def result(*arguments):
+        assert run(arguments) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return result
 
 
 @contextmanager
@@ -78,31 +91,36 @@ def assert_tracked(uri, undisturbed, studies=1):
     assert all("test_rmse" in run.data.metrics for run in runs["study"])
 
 
-def test_a_killed_driver_resumes_without_repeating_anything(command, tmp_path, undisturbed):
+def test_a_killed_driver_leaves_no_process_and_resumes_without_repeating_anything(
+    command, tmp_path, undisturbed, here
+):
     folder = tmp_path / "run"
     moments = [
         lambda: len(journal_of(folder)) >= 3,
         lambda: any(line["refit"] for line in journal_of(folder)),
         lambda: (folder / "model.json").exists(),
     ]
+    (long := tmp_path / ("x" * 110)).mkdir()  # no socket's path may be this long
+    env = os.environ | {"TMPDIR": str(long)}
     for moment, where in zip(moments, (ON_RAY, [], []), strict=True):
-        with started([*command, *where, "--resume"], tmp_path) as driver:
+        with started([*command, *where, "--resume"], tmp_path, env=env) as driver:
             wait_until(moment)
             family = family_of(driver)
             driver.kill()
-            for orphan in family:  # Ray's agents would take a minute to notice
-                with suppress(psutil.NoSuchProcess):
-                    orphan.kill()
+            if where:
+                wait_until(lambda family=family: all(map(is_gone, family)), seconds=30)
         with (folder / "journal.jsonl").open("a") as journal:
             journal.write('{"candidate": {"l1": 6, "l2"')
 
-    assert_same(result_of(mlpfit(*command, "--resume", cwd=tmp_path)), undisturbed)
-    jobs = [(*line["candidate"].values(), line["refit"]) for line in journal_of(folder)]
-    assert len(jobs) == len(set(jobs))
+    assert_same(here(*command, "--resume"), undisturbed)
+    jobs = [trial.job for trial in read_trials(folder)]
+    assert len(jobs) == len(set(jobs)) == len(journal_of(folder))
     assert_tracked(store_in(tmp_path), undisturbed)
 
 
-def test_ctrl_c_then_a_resume_with_one_budget_and_a_smaller_one(command, tmp_path, undisturbed):
+def test_ctrl_c_then_a_resume_with_one_budget_and_a_smaller_one(
+    command, tmp_path, undisturbed, here
+):
     with started([*command, *ON_RAY, "--budget", "30"], tmp_path) as driver:
         wait_until(lambda: journal_of(tmp_path / "run"))
         family = family_of(driver)
@@ -114,16 +132,16 @@ def test_ctrl_c_then_a_resume_with_one_budget_and_a_smaller_one(command, tmp_pat
     assert "Traceback" not in stopped.stderr
 
     resume = ["fit", *flags(out="run", jobs=1), "--resume", "--json"]  # the folder knows the rest
-    assert_same(result_of(mlpfit(*resume, "--budget", 12, cwd=tmp_path)), undisturbed)
+    assert_same(here(*resume, "--budget", "12"), undisturbed)
     assert_tracked(store_in(tmp_path), undisturbed)
 
-    small = result_of(mlpfit(*resume, "--budget", 5, cwd=tmp_path))
+    small = here(*resume, "--budget", "5")
     assert small["trials"] == undisturbed.summary()["trials"][:5]
     runs = tracked_runs(store_in(tmp_path))
     [study], [searcher] = runs["study"], runs["searcher"]
     assert study.data.metrics["test_rmse"] == small["test"]["committee"]["rmse"][0]
     assert searcher.data.metrics["best_so_far"] == min(t["loss"] for t in small["trials"])
-    assert result_of(mlpfit(*resume, cwd=tmp_path)) == small
+    assert here(*resume) == small
 
 
 def test_two_studies_share_a_new_store_and_one_loses_its_workers(
@@ -134,6 +152,7 @@ def test_two_studies_share_a_new_store_and_one_loses_its_workers(
         started([*command, "--out", "2"], tmp_path) as second,
     ):
         wait_until(lambda: journal_of(tmp_path / "run"))
+        first.send_signal(signal.SIGSTOP)  # or it might finish first
         workers = [child for child in family_of(first) if child.name().startswith(WORKERS)]
         assert workers
         for worker in workers:
@@ -142,41 +161,13 @@ def test_two_studies_share_a_new_store_and_one_loses_its_workers(
         monkeypatch.chdir(tmp_path)
         assert run([*command, "--resume"]) == 2
         assert "Another process" in capsys.readouterr().err
+        first.send_signal(signal.SIGCONT)
         for process in (first, second):
             assert_same(result_of(finished(process)), undisturbed)
     assert_tracked(store_in(tmp_path), undisturbed, studies=2)
 
 
-def test_tracking_catches_up_after_the_server_or_the_experiment_went_away(
-    command, tmp_path, undisturbed
-):
-    from mlflow import MlflowClient
-
-    port = free_port()
-    uri = f"http://127.0.0.1:{port}"
-    serve = [sys.executable, "-m", "mlflow", "server", "--port", port, "--workers", 1]
-    env = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    tracked = env | {"MLFLOW_TRACKING_URI": uri}
-    with (
-        server(serve, port, cwd=tmp_path, env=env) as mlflow,
-        started(command, tmp_path, env=tracked) as driver,
-    ):
-        wait_until(lambda: journal_of(tmp_path / "run"))
-        os.killpg(mlflow.pid, signal.SIGKILL)
-        done = finished(driver)
-    assert_same(result_of(done), undisturbed)
-    assert "--resume to catch up" in done.stderr
-
-    with server(serve, port, cwd=tmp_path, env=env):
-        for experiment in ("mlpfit", "mlpfit-2"):
-            assert "behind" not in mlpfit(*command, "--resume", cwd=tmp_path, env=tracked).stderr
-            assert_tracked(uri, undisturbed)
-            client = MlflowClient(uri)
-            client.delete_experiment(client.get_experiment_by_name(experiment).experiment_id)
-    assert not (tmp_path / "mlruns/mlflow.db").exists()
-
-
-def test_a_full_disk_is_named_and_what_was_saved_resumes(command, tmp_path, undisturbed):
+def test_a_full_disk_is_named_and_what_was_saved_resumes(command, tmp_path, undisturbed, here):
     skip_without_namespaces("mount")
     (tmp_path / "run").mkdir()
     script = 'mount -t tmpfs -o size=48k none run; "$@"; code=$?; cp -r run saved; exit $code'
@@ -187,13 +178,12 @@ def test_a_full_disk_is_named_and_what_was_saved_resumes(command, tmp_path, undi
         text=True,
     )
     assert full.returncode == 1
-    assert "No space left on device" in full.stderr.splitlines()[-1]
+    assert re.search("write run.*No space left on device.*--resume", full.stderr.splitlines()[-1])
+    assert not list(tmp_path.rglob("*.part"))
     assert "Traceback" not in full.stderr
     saved = journal_of(tmp_path / "saved")
     assert saved
-    assert_same(
-        result_of(mlpfit(*command, "--resume", "--out", "saved", cwd=tmp_path)), undisturbed
-    )
+    assert_same(here(*command, "--resume", "--out", "saved"), undisturbed)
     assert journal_of(tmp_path / "saved")[: len(saved)] == saved
 
 

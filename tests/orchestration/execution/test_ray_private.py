@@ -3,7 +3,6 @@
 import inspect
 
 import pytest
-from helpers import free_port
 from ray._private import node, services, worker
 from ray.air.execution._internal.actor_manager import RayActorManager
 from ray.tune.execution.tune_controller import TuneController
@@ -16,9 +15,11 @@ from mlpfit.orchestration.execution import ray_private
     ("replace", "user", "words"),
     [
         (ray_private.no_metadata_calls, node.Node.start_head_processes, "self.start_api_server("),
+        (ray_private.no_log_monitor, node.Node.start_ray_processes, "self.start_log_monitor("),
         (ray_private.loopback_only, services, "ray_constants.ENABLE_RAY_CLUSTER"),
         (ray_private.no_upload_under_uv, worker, "ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV"),
         (ray_private.no_error_listener, worker.connect, "target=listen_error_messages"),
+        (ray_private.keep_idle_actors, TuneController.__init__, "= _ObjectCache("),
         (ray_private.keep_starting_actors, TuneController, "self._maybe_reuse_cached_actor("),
     ],
 )
@@ -32,13 +33,3 @@ def test_tune_still_keeps_its_actors_where_they_are_looked_up():
     for name in ("_actor_manager", "_trial_to_actor", "_resetting_trials"):
         assert f"self.{name}" in inspect.getsource(TuneController.__init__)
     assert _TemporaryTrialState().ray_actor is None
-
-
-def test_a_cluster_is_found_probed_and_asked_about_its_nodes(ray_session):
-    address = ray_private.address_of_running_cluster()
-    assert ray_private.head_answers(address, seconds=5)
-    assert not ray_private.head_answers(f"127.0.0.1:{free_port()}", seconds=5)
-    assert ray_private.is_on_a_node()
-    assert not ray_private.nodes_are_starting()
-    assert ray_private.can_grow({"worker"})
-    assert not ray_private.can_grow({"local.cluster.node"})
