@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 import yaml
+from helpers import journal_of
 from machines import ADDRESSES, CHECKOUT, finish, network, until
 from ray.autoscaler._private.fake_multi_node.node_provider import (
     FAKE_HEAD_NODE_ID,
@@ -206,7 +207,10 @@ with ray_session("auto"):
     with network(tmp_path) as machines:
         machine = machines["laptop"]
         start_pretend_cloud(machine)
-        machine.run(f"mlpfit fit {TINY} --address auto --jobs 2")
-        until(lambda: "/2.0 CPU" in machine.run("ray status"))
+        endless = "example:diabetes --searcher grid --l1 1:100 --l2 0:99 --budget 10000 --out long"
+        study = machine.start(f"echo $$ > pid; exec mlpfit fit {endless} --address auto --jobs 2")
+        until(lambda: "/2.0 CPU" in machine.run("ray status") and journal_of(machine.home / "long"))
+        machine.run("kill -INT $(cat pid)")
+        finish(study, exit_code=130)
         assert "GPU" not in machine.run("ray status")
         assert "{'cuda': 1}" in machine.run(f"python -c {shlex.quote(ask_for_gpu)}")
