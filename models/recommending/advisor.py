@@ -1,6 +1,5 @@
 """Judges settings by a model: against the goals, the limits and the reach of the data."""
 
-from base64 import b64decode
 from collections.abc import Iterable
 from itertools import islice
 
@@ -8,12 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mlpfit.errors import InputError
-from mlpfit.models.data.splits import row_hashes
 from mlpfit.models.recommending.evolution import Assessed, evolve, joined
 from mlpfit.models.recommending.space import Space, Wish
 
 NEAR, FAR = 1.0, 1.5  # distances from the data: the usual reach, and where warnings start
-CAUTION, OPTIMISM = 1.0, 1.5  # in standard deviations of the networks' predictions
 
 
 class Advisor:
@@ -26,12 +23,11 @@ class Advisor:
         every = np.zeros(len(space.names) + 1)
         every[space.outputs] = 1 / (self.usual[:, space.outputs].std(axis=0) + 1e-100)
         self.goals = goals or [Wish("", every, "learn")]
-        self.caution: float | np.ndarray = -OPTIMISM if explore else CAUTION
+        # How many standard deviations of the networks' predictions count against a setting.
+        self.caution = -1 if explore else 1 if rows is None else 0
         self.reaches = [FAR] if explore else [NEAR, FAR]
         corners = np.where(box > (space.low + space.high) / 2, space.high, space.low)
-        if rows is not None:  # nothing is to be discovered about a setting that was tried
-            seen = np.frombuffer(b64decode(self.model.rows_seen), "<u4")
-            self.caution = -OPTIMISM * explore * ~np.isin(row_hashes(rows).astype("<u4"), seen)
+        if rows is not None:
             self.reaches = [np.inf] if explore else [FAR, np.inf]
         elif any(np.mean(self._distances(x) <= NEAR) >= 0.95 for x in (box, corners)):
             self.reaches = [np.inf]  # the data fill their ranges, or are a factorial design
@@ -68,14 +64,10 @@ class Advisor:
         shares = np.zeros((len(values), len(wishes)))
         for share, wish in zip(shares.T, wishes, strict=True):
             sums = wish.sums(values) / self._span(wish)
-            slack = 2e-3 if wish.form[self.space.width : -1].any() else 1e-10
+            # Inputs may miss by a rounding error. A prediction can only come close to a value.
+            slack, near = (0, 2e-3) if wish.form[self.space.width : -1].any() else (1e-10, 1e-10)
             goals = {"min": sums, "max": -sums, "aim": abs(sums), "learn": 0}
-            limits = {
-                "<=": sums - 1e-10,
-                "<": sums + 1e-10,
-                "=": abs(sums) - slack,
-                "!=": sums == 0,
-            }
+            limits = {"<=": sums - slack, "<": sums + 1e-10, "=": abs(sums) - near, "!=": sums == 0}
             share += (goals | {r: np.maximum(miss, 0) for r, miss in limits.items()})[wish.relation]
         return np.nan_to_num(shares, nan=1e9)  # for a candidate's empty cell
 
@@ -89,7 +81,7 @@ class Advisor:
         def assess(settings: np.ndarray) -> Assessed:
             values, variances = self.space.values(settings, with_bounds)
             doubts = np.sqrt(variances @ squares) * damping
-            costs = self.shares(self.goals, values) + (self.caution * doubts.T).T
+            costs = self.shares(self.goals, values) + self.caution * doubts
             beyond = np.maximum(self._distances(settings) - reach, 0)
             return Assessed(settings, costs, self.shares(limits, values).sum(axis=1) + 10 * beyond)
 

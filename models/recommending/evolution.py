@@ -67,7 +67,7 @@ def spread_over(front: np.ndarray, count: int) -> list[int]:
 
 def distinct(points: np.ndarray, count: int, widest: float) -> list[int]:
     """The first rows that differ by more than `widest` in some column, or by less if need be."""
-    for separation in widest / 2 ** np.arange(8):
+    for separation in [*widest / 2 ** np.arange(6), 0]:
         picks, rest = list[int](), np.arange(len(points))
         while len(rest) and len(picks) < count:
             picks.append(rest[0])

@@ -1,5 +1,6 @@
 """From goals and limits to a table of settings."""
 
+from base64 import b64decode
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mlpfit.models.data.splits import row_hashes
 from mlpfit.models.fitted.model import Model, load_model
 from mlpfit.models.recommending.advisor import Advisor
 from mlpfit.models.recommending.evolution import Assessed, distinct, front_of, spread_over
@@ -51,11 +53,15 @@ def recommend(
     goals = [parser.goal(t, way) for way, ts in (("max", max), ("min", min)) for t in _listed(ts)]
     goals += [parser.goal(text, "aim", value) for text, value in (aim or {}).items()]
     require(goals or explore, "Give a goal with --max, --min or --aim, or use --explore")
+    require(len({goal.text for goal in goals}) == len(goals), "Give each target only one goal")
     limits = [limit for text in _listed(keep) for limit in parser.limits(text)]
     totals = parser.totals(limits) if rows is None else []
     notes = [f"Every setting keeps {total.text}." for total in totals]
     if not model.extent:
         notes.append("This older model knows only each input's range: fit it again to be safe.")
+    if explore and rows is not None and (is_run := _already_run(model, rows)).any():
+        require(len(rows := rows[~is_run]), "The model was trained on all of these candidates")
+        notes.append(f"Candidates left out, as the model was trained on them: {is_run.sum():,}.")
 
     advisor = Advisor(space, goals, explore, rows)
     tried, is_forced = advisor.search(limits + totals)
@@ -63,17 +69,16 @@ def recommend(
     if is_forced:
         notes.append("The limits hold only beyond the edge of the data: confirm by a trial.")
     elif rows is not None and not is_fit.all():
-        notes.append(
-            f"{is_fit.sum():,} of {len(rows):,} candidates are within the limits and data."
-        )
-    picks, front = _chosen(advisor, found, count, SEPARATION if explore or rows is None else 0)
+        notes.append(f"Candidates within the limits and data: {is_fit.sum():,} of {len(rows):,}.")
+    picks, front = _chosen(advisor, found, count)
     if len(picks) < count:
         notes.append(f"Distinct settings that meet the limits: only {len(picks)}.")
     if 0 < len(front) < len(picks):
         notes.append(f"Only the first {len(front)} are on the trade-off front.")
 
     chosen = space.frame(found.settings[picks]) if rows is None else rows[is_fit].iloc[picks]
-    whole = [name for name in chosen.select_dtypes("number") if (chosen[name] % 1 == 0).all()]
+    numbers = chosen.select_dtypes("number")
+    whole = numbers.columns[((numbers % 1 == 0) & (abs(numbers) < 1e15)).all()]
     settings = pd.concat([chosen.astype(dict.fromkeys(whole, int)), model.predict(chosen)], axis=1)
     values = space.values(found.settings[np.r_[picks, front]])[0]
     achieved = pd.DataFrame({goal.text: goal.sums(values) + goal.aim for goal in goals})
@@ -85,9 +90,13 @@ def recommend(
     return Recommendation(settings, notes, achieved[len(picks) :].reset_index(drop=True))
 
 
-def _chosen(
-    advisor: Advisor, found: Assessed, count: int, separation: float
-) -> tuple[np.ndarray, ...]:
+def _already_run(model: Model, rows: pd.DataFrame) -> np.ndarray:
+    """Which candidates to skip. None in a pruned list, where a repeat is a replicate on offer."""
+    listed, run = row_hashes(rows).astype("<u4"), np.frombuffer(b64decode(model.rows_seen), "<u4")
+    return np.isin(listed, run) & (2 * np.isin(run, listed).sum() > len(run))
+
+
+def _chosen(advisor: Advisor, found: Assessed, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows to recommend, best first, and those of the front if the goals conflict."""
     space = advisor.space
 
@@ -100,11 +109,16 @@ def _chosen(
     front = front_of(found.costs + sums[:, None] / 500)  # no trade of much for next to nothing
     front = front[front_of(costs(front))]
     if conflict := np.ptp(found.costs[front], axis=0).max() > CLOSE:
-        order, separation = np.r_[front[spread_over(costs(front), count)], order], 0
+        order = np.r_[front[spread_over(costs(front), count)], order]
     units = np.where(list(space.model.kinds.values()), 1, space.spans)
-    picks = order[distinct(found.settings[order] / units, count, separation)]
+    points = np.nan_to_num(found.settings[order] / units)
+    picks = order[places := distinct(points, count, 0)]
     if conflict:
         return picks[np.lexsort((costs(picks)[:, 0], ~np.isin(picks, front)))], front
+    if advisor.rows is None:
+        picks = order[distinct(points, count, SEPARATION * (2 if advisor.explore else 1))]
+    elif advisor.explore:  # a batch is spread out, but only over the most promising candidates
+        picks = order[distinct(points[: max(places[-1] + 1, len(points) // 20)], count, SEPARATION)]
     return picks[np.argsort(costs(picks).sum(axis=1), kind="stable")], front[:0]
 
 

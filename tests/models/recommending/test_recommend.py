@@ -88,6 +88,7 @@ def test_limits_are_read_as_people_write_them(text, factors, constant, relation)
         ({"max": "strength"}, "'strength' is none of 'Water"),
         ({"max": "3"}, "names no column"),
         ({"aim": {"y": "high"}}, "a target and a number"),
+        ({"min": "Y"}, "only one goal"),
         ({"count": 0}, "between 1 and 100"),
         ({"keep": "__import__('os').getcwd() > 1"}, "'__import__' is none of"),
         ({"keep": "T"}, "Cannot read 'T'"),
@@ -149,6 +150,11 @@ def test_categories_whole_numbers_and_strict_limits():
     keep = ["supplier != Bolt, Inc.", "runs < 6", "0.2 <= T <= 0.3", "t = 0.123"]
     best = recommend(WORKS, max="y", keep=keep).settings.iloc[0]
     assert best[["supplier", "runs", "T", "t"]].tolist() == ["x = y", 5, 0.3, 0.123]
+
+
+def test_huge_numbers_stay_as_they_are():
+    model = linear(BOX.assign(a=BOX["a"] * 1e20), y=[1e-20, 1, 1])
+    assert recommend(model, max="y", count=1).settings["a"][0] == 1e20
 
 
 def test_a_limit_may_go_a_little_past_the_range():
@@ -257,8 +263,28 @@ def test_exploring_prefers_doubt_and_recommending_shuns_it():
     assert recommend(model, max="y", explore=True).settings["b"][0] == 1
     assert recommend(model, explore=True).settings["b"][0] == 1
     new = pd.DataFrame({"a": [0.9, 0.8], "b": [0.1, 0.5], "c": 0.5}, index=["sure", "unsure"])
-    among = pd.concat([new, BOX[BOX["b"] > 0.9]])  # of which nothing is left to learn
-    assert recommend(model, max="y", explore=True, among=among).settings.index[0] == "unsure"
+    assert list(recommend(model, max="y", among=new).settings.index) == ["sure", "unsure"]
+    assert recommend(model, max="y", explore=True, among=new).settings.index[0] == "unsure"
+
+
+def test_exploring_skips_what_was_run_unless_the_list_was_pruned():
+    new = pd.DataFrame({"a": [0.5], "b": 0.5, "c": 0.5}, index=["new"])
+    found, notes, _ = recommend(SLOPE, max="y", explore=True, among=pd.concat([BOX, new]))
+    assert list(found.index) == ["new"] and "trained on them: 300" in notes[0]
+    pruned = pd.concat([BOX[-1:], new])
+    assert list(recommend(SLOPE, max="y", explore=True, among=pruned).settings.index) == [
+        299,
+        "new",
+    ]
+    with pytest.raises(InputError, match="trained on all"):
+        recommend(SLOPE, explore=True, among=BOX)
+
+
+def test_a_batch_from_a_dense_list_is_spread_out():
+    among = pd.DataFrame(RNG.random((20000, 3)), columns=list("abc"))
+    points = recommend(SLOPE, max="y", explore=True, among=among).settings[list("abc")].to_numpy()
+    assert np.sort(abs(points[:, None] - points).max(axis=2), axis=1)[:, 1].min() > 0.1
+    assert (points @ [3, 2, -1]).min() > 4
 
 
 def test_candidates_are_ranked_within_the_limits_and_the_data():
@@ -266,7 +292,7 @@ def test_candidates_are_ranked_within_the_limits_and_the_data():
     found, notes, _ = recommend(SLOPE, max="y", keep="b >= 0.5", among=among, count=30)
     expected = (BOX @ [3, 2, -1])[BOX["b"] >= 0.5].nlargest(30)
     assert found.index.tolist() == expected.index.tolist()
-    assert "of 351 candidates" in notes[0]
+    assert "of 351." in notes[0]
 
 
 def test_candidates_may_be_few_new_or_incomplete():
