@@ -77,7 +77,7 @@ def show(*parts: str | pd.DataFrame, justify: str = "right") -> None:
         ]
         grid = Grid(first, *aligned, box=box.SIMPLE_HEAD)
         for row in part.itertuples(index=False):
-            grid.add_row(*map(_plain, row))
+            grid.add_row(*map(_plain, row), style="dim" if str(row[0])[:1] == " " else None)
         console.print(grid)
 
 

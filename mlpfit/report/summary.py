@@ -8,7 +8,7 @@ from mlpfit.models.metrics import LABELS
 from mlpfit.orchestration.records.result import Calibration, Comparison, Fit, Result
 
 Parts = list[str | pd.DataFrame]
-INTERVAL = "  90% interval"
+INTERVAL = "  90% interval"  # an indented row is shown as an aside
 WIDEST_CONFUSION = 8  # classes; the report draws the matrix for any number
 
 
