@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +17,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlpfit.models.data.assembly import table_from_frames
+from mlpfit.models.data.names import listing
+from mlpfit.models.data.options import Dialect, Roles
 from mlpfit.models.data.table import group_labels
 from mlpfit.models.metrics import HIGHER_IS_BETTER
 from mlpfit.models.options import COVERAGE
@@ -29,6 +31,7 @@ from mlpfit.report import ensure_report, write_report
 from mlpfit.report.progress import progress_bar
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class _TopologySearch(BaseEstimator):
     """
     Parameters
@@ -47,33 +50,19 @@ class _TopologySearch(BaseEstimator):
     verbose
         Whether to show a progress bar. By default one shows in a terminal or a notebook.
     options
-        Any other option of `mlpfit fit`, such as {"metric": "mae", "folds": 10, "lower": [0]}.
+        Other options of the search, splits, training or running, such as {"metric": "mae"}.
     """
 
-    def __init__(
-        self,
-        *,
-        searcher: str = Fitting.searcher,
-        budget: int | None = Fitting.budget,
-        l1: int | str | Sequence[int] | None = None,
-        l2: int | str | Sequence[int] | None = None,
-        single: bool = Fitting.single,
-        random_state: int | None = Running.seed,
-        n_jobs: int | None = None,
-        out: str | None = None,
-        verbose: bool | None = None,
-        options: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.searcher = searcher
-        self.budget = budget
-        self.l1 = l1
-        self.l2 = l2
-        self.single = single
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.out = out
-        self.verbose = verbose
-        self.options = options
+    searcher: str = Fitting.searcher
+    budget: int | None = Fitting.budget
+    l1: int | str | Sequence[int] | None = None
+    l2: int | str | Sequence[int] | None = None
+    single: bool = Fitting.single
+    random_state: int | None = Running.seed
+    n_jobs: int | None = None
+    out: str | None = None
+    verbose: bool | None = None
+    options: Mapping[str, Any] | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -131,6 +120,8 @@ class _TopologySearch(BaseEstimator):
 
     def _settings(self) -> Settings:
         options = self.options or {}
+        of_files = listing(options.keys() & (vars(Dialect()) | vars(Roles())).keys() - {"as_is"})
+        require(not of_files, f"An estimator reads no file, so it cannot take {of_files}")
         jobs = self.n_jobs or (None if options.get("address") else 1)
         given = {
             "searcher": self.searcher,
@@ -227,31 +218,14 @@ class TopologySearchRegressor(RegressorMixin, _TopologySearch):
         return lower.reshape(-1, *self._target_shape), upper.reshape(-1, *self._target_shape)
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class TopologySearchClassifier(ClassifierMixin, _TopologySearch):
     __doc__ = f"""Finds and trains a small network for classes.\n{_TopologySearch.__doc__}\
 class_weight
         "balanced", or each class's weight, by which its rows' weights are multiplied.
     """
 
-    def __init__(
-        self,
-        *,
-        searcher: str = Fitting.searcher,
-        budget: int | None = Fitting.budget,
-        l1: int | str | Sequence[int] | None = None,
-        l2: int | str | Sequence[int] | None = None,
-        single: bool = Fitting.single,
-        random_state: int | None = Running.seed,
-        n_jobs: int | None = None,
-        out: str | None = None,
-        verbose: bool | None = None,
-        options: Mapping[str, Any] | None = None,
-        class_weight: str | Mapping[Any, float] | None = None,
-    ) -> None:
-        self.searcher, self.budget, self.l1, self.l2 = searcher, budget, l1, l2
-        self.single, self.random_state, self.n_jobs = single, random_state, n_jobs
-        self.out, self.verbose, self.options = out, verbose, options
-        self.class_weight = class_weight
+    class_weight: str | Mapping[Any, float] | None = None
 
     def fit(
         self,

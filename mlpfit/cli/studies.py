@@ -1,13 +1,12 @@
 """The commands that run a study, and the one that shows it again."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mlpfit.cli.terminal import print_json, say_what_was_read, show
 from mlpfit.errors import InputError
-from mlpfit.models.data.reader import read_table
+from mlpfit.models.data.reader import EXAMPLE, read_table
 from mlpfit.models.fitted.model import load_model
 from mlpfit.options import require
 from mlpfit.orchestration.options import Comparing, Fitting, Settings
@@ -22,13 +21,11 @@ from mlpfit.orchestration.session import (
 )
 from mlpfit.orchestration.studies.compare import replay
 from mlpfit.orchestration.studies.score_tables import read_scores
-from mlpfit.orchestration.studies.start import roles_for
+from mlpfit.orchestration.studies.start import reading_for
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.report import ensure_report, write_report
 from mlpfit.report.progress import progress_bar, tracking_bar
 from mlpfit.report.summary import summarise
-
-EXAMPLE = "example:"
 
 
 def study(given: dict[str, Any]) -> None:
@@ -43,7 +40,7 @@ def study(given: dict[str, Any]) -> None:
         _replay(Path(data), settings, task, as_json)
         return
     if isinstance(task, Fitting) and task.start:
-        settings = replace(settings, roles=roles_for(load_model(task.start), settings.roles))
+        settings = reading_for(load_model(task.start), settings)
     study = Study.of(read_table(data, settings.dialect, settings.roles), settings)
     source = data if data.startswith(EXAMPLE) else str(Path(data).resolve())
     with tracking_bar() as bar, open_run(settings, manifest_of(study, source), bar) as folder:

@@ -54,7 +54,8 @@ def choose_columns(
         if _looks_measured(cells[name], reasons.pop(name)) and roles.task == "auto":
             roles = replace(roles, task="regression")  # so that its cells are refused by name
     if roles.input:
-        reasons |= dict.fromkeys(reasons.keys() - set(roles.input), "not named by --input")
+        others = {name for name in reasons if reasons[name] != DATES}  # dates still show drift
+        reasons |= dict.fromkeys(others - set(roles.input), "not named by --input")
     # A count that is all there is to learn from is the x of a curve, not a row number.
     counts = [n for n, reason in reasons.items() if reason == ROW_NUMBER and not _says(n, SERIAL)]
     inputs = [name for name, reason in reasons.items() if not reason] or counts

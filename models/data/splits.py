@@ -134,7 +134,10 @@ def set_test_aside(table: Table, splitting: Splitting, seed: int, rows_seen: str
     units = Units.of(table, rows)
     seen = np.isin(row_hashes(table.inputs).astype("<u4"), _unpacked(rows_seen))
     tainted = np.isin(units.labels[split.held], units.labels[seen])
-    return Split(np.union1d(split.train, split.held[tainted]), split.held[~tainted])
+    is_few = (~tainted).sum() < FEWEST_TESTED / 2 and splitting.validation == "kfold"
+    is_asked = splitting.test_size or splitting.test_split != "random" or table.is_test is not None
+    held = rows[:0] if is_few and not is_asked else split.held[~tainted]  # or folds score all rows
+    return Split(np.setdiff1d(np.concatenate(split), held), held)
 
 
 def twins_across(table: Table, split: Split) -> int:

@@ -66,9 +66,7 @@ class HeldOut(Record, frozen=True):
     actual: Array  # [row, target], or the classes' numbers
     predicted: Array  # [row, output]
     bounds: Array | None = None  # [2, row, target]
-    covered: list[float] = Field(
-        default=[]
-    )  # for each target, the share of all rows within the bounds
+    covered: list[float] = Field(default=[])  # for each target, the share within the bounds
     confusion: list[list[int]] | None = None
 
     def described(self, count: int | None = None) -> str:

@@ -14,12 +14,12 @@ from mlpfit.models.training.baselines import Predictions
 from mlpfit.models.training.problem import Trial
 from mlpfit.orchestration.options import Comparing
 from mlpfit.orchestration.records.result import Answer, Fit, FitEvidence, Result, Tried
-from mlpfit.orchestration.studies import evidence
 from mlpfit.orchestration.studies.committee import Committee
 from mlpfit.orchestration.studies.convergence import Run, Surface, course_of
 from mlpfit.orchestration.studies.effects import effects
+from mlpfit.orchestration.studies.importance import importance_of
 from mlpfit.orchestration.studies.prospects import Prospect, prospects, with_suspects
-from mlpfit.orchestration.studies.rivals import quick_rivals
+from mlpfit.orchestration.studies.rivals import all_rivals
 from mlpfit.orchestration.studies.scoring import Scored
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.searchers.engine import Search
@@ -35,11 +35,10 @@ class Conclusion:
 
     def record(self) -> Fit:
         study, best, model = self.study, self.best, self.model
-        predictions = evidence.unseen(study, model, best)
         shown, scored = self.scored or self.validated, self.scored
         held_out = shown.held_out(model) if shown else None
         intervals = scored.intervals() if scored else {}
-        importance = evidence.importance(predictions) if predictions else None
+        importance = importance_of(study, model, best)
         others, course = [*with_suspects(scored, model), *prospects(study, best)], None
         if self.search:
             surface = Surface("", study.space, self.search.seen)
@@ -134,7 +133,7 @@ class Conclusion:
             return None
         honest = {"committee": committee.honest, "single network": committee.honest_single}
         ours = {name: honest[name] for name in self.models}
-        rivals = quick_rivals(study, False) | (self.slow_rivals if study.is_scored_by_folds else {})
+        rivals = all_rivals(study, False, self.slow_rivals if study.is_scored_by_folds else {})
         rows = study.split.train[self.best.arrays["rows"]]
         return Scored(study, False, rows, ours, rivals, self.delivered, self.model.threshold)
 
@@ -145,7 +144,7 @@ class Conclusion:
         if not len(rows):
             return self.validated if study.is_scored_by_folds else None
         ours = {name: m.values(study.table.inputs.iloc[rows]) for name, m in self.models.items()}
-        rivals = quick_rivals(study, True) | self.slow_rivals
+        rivals = all_rivals(study, True, self.slow_rivals)
         return Scored(study, True, rows, ours, rivals, self.delivered, self.model.threshold)
 
     @cached_property
@@ -159,7 +158,9 @@ class Conclusion:
         problem, given = self.study.problem, getattr(self.study.settings.task, "threshold", None)
         if given == "balanced":
             return float(np.average(truth_of(problem.targets), weights=problem.weights))
-        return given
+        start = self.study.start
+        kept = start.threshold if start and start.classes == problem.coding.classes else None
+        return given or kept
 
     def _notes(self, others: list[Prospect]) -> Iterator[str]:
         study = self.study

@@ -31,15 +31,20 @@ def slow_rivals(study: Study) -> Iterator[Callable[[], Predictions]]:
             yield result
 
 
-def quick_rivals(study: Study, on_test_rows: bool) -> Predictions:
-    """The quick baselines. Where the rows drift, the latest targets that were seen are one more."""
+def all_rivals(study: Study, on_test_rows: bool, slow: Predictions) -> Predictions:
+    """The quick baselines and the slow. Where the rows drift, the latest target is one more."""
     table, parts = study.table, _parts(study, on_test_rows)
     found = quick_baselines([_task(study, *part) for part in parts])
-    if study.screening.drifts and table.times is not None and not table.is_classification:
+    if table.is_classification:
+        # A class that they never saw gets half a row's share, or one row would ruin their loss.
+        unseen = 0.5 / len(study.split.train)
+        chances = {name: np.where(p == 0, unseen, p) for name, p in (found | slow).items()}
+        return {name: p / p.sum(axis=1, keepdims=True) for name, p in chances.items()}
+    if study.screening.drifts and table.times is not None:
         times, targets = table.times[study.split.train], study.problem.targets
         latest = [targets.iloc[rows[times[rows] == times[rows].max()]].mean() for rows, _ in parts]
         found["last value"] = np.repeat(latest, [len(new) for _, new in parts], axis=0)
-    return found
+    return found | slow
 
 
 def _parts(study: Study, on_test_rows: bool) -> list[Part]:

@@ -26,13 +26,13 @@ class Screening:
     logs: tuple[bool, ...] = ()  # for each target: train on its logarithm
     floors: tuple[float | None, ...] = ()  # for each target: predict nothing below this
     drifts: bool = False
+    test_file: str | None = None  # the test rows' lines are counted in this one
 
     @property
     def suspect_lines(self) -> list[int]:
-        """As the user's file numbers them, with those that the reader dropped for a -999."""
-        rows, lines = np.concatenate(self.suspects), self.table.lines
-        found = rows if lines is None else lines[rows]
-        return sorted([*found.tolist(), *self.table.sentinel_lines])
+        """As the data file numbers them, with those that the reader dropped for a -999."""
+        rows = self.suspects.train if self.test_file else np.concatenate(self.suspects)
+        return sorted([*self._lines(rows), *self.table.sentinel_lines])
 
     def floor_notes(self) -> Iterator[str]:
         if names := listing(self.table.targets.columns[[low == 0 for low in self.floors]]):
@@ -41,10 +41,12 @@ class Screening:
     def choices(self) -> Iterator[str]:
         """The notes on what the user may not expect."""
         table, undo = self.table, "(--as-is undoes this)"
-        if lines := self.suspect_lines:
-            named = ", ".join(map(str, [*lines[:MOST_NAMED], "..."][: len(lines)]))
-            kept = f" {undo}" if len(lines) > len(table.sentinel_lines) else ""
-            yield f"The target looks mistyped or missing in line {named}: left out{kept}."
+        places = [_named(self.suspect_lines)] if self.suspect_lines else []
+        if self.test_file and len(self.suspects.held):
+            places.append(f"{self.test_file}, {_named(self._lines(self.suspects.held))}")
+        if named := " and in ".join(places):
+            kept = f" {undo}" if any(map(len, self.suspects)) else ""
+            yield f"The target looks mistyped or missing in {named}: left out{kept}."
         if self.drifts and table.times is not None:
             yield (
                 f"Rows close in {table.date_column!r} resemble each other more than the inputs "
@@ -53,6 +55,9 @@ class Screening:
             )
         if names := listing(table.targets.columns[list(self.logs)]):
             yield f"The errors of {names} grow with it, so it was fitted on a log scale {undo}."
+
+    def _lines(self, rows: np.ndarray) -> list[int]:
+        return (rows if self.table.lines is None else self.table.lines[rows]).tolist()
 
 
 def screen(table: Table, settings: Settings, rows_seen: str = "") -> Screening:
@@ -70,8 +75,9 @@ def screen(table: Table, settings: Settings, rows_seen: str = "") -> Screening:
         drifts = table.times is None and survey.drifts(dates)
         if drifts and _may_follow_dates(table, settings):
             table = replace(table, times=table.dates, replicates=None)
-            split = set_test_aside(table, splitting, seed, rows_seen)
-            survey = Survey(*_arrays(table, split.train), seed=seed) if len(split.held) else survey
+            surveyed, split = split.train, set_test_aside(table, splitting, seed, rows_seen)
+            if not np.array_equal(surveyed, split.train):
+                survey = Survey(*_arrays(table, split.train), seed=seed)
         if table.is_classification:
             return Screening(table, split, drifts=drifts)
         inputs, _, targets, weights = _arrays(table, split.held)
@@ -85,13 +91,17 @@ def screen(table: Table, settings: Settings, rows_seen: str = "") -> Screening:
     logs = tuple(may_log and log for log in survey.log)
     unbounded = [not (log or training.log_target or training.lower) for log in logs]
     floors = tuple(0.0 if floored else None for floored in (lowest.to_numpy() >= 0) & unbounded)
-    return Screening(table, split, suspects, logs, floors, drifts)
+    return Screening(table, split, suspects, logs, floors, drifts, settings.roles.test_file)
 
 
 def numbers_of(inputs: pd.DataFrame) -> np.ndarray:
     """The cells as floats, with each level as its code."""
     columns = [c.cat.codes if c.dtype == "category" else c for _, c in inputs.items()]
     return np.column_stack(columns).astype(float)
+
+
+def _named(lines: list[int]) -> str:
+    return "line " + ", ".join(map(str, [*lines[:MOST_NAMED], "..."][: len(lines)]))
 
 
 def _arrays(

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from mlpfit.models.data.options import Roles
 from mlpfit.models.data.splits import share_present
 from mlpfit.models.data.table import Table
 from mlpfit.models.fitted.codings import Category
@@ -15,14 +14,17 @@ from mlpfit.space import Candidate
 FEWEST_KEPT = 0.9  # of the model's rows: the others may have been corrected or thrown out
 
 
-def roles_for(model: Model, roles: Roles) -> Roles:
+def reading_for(model: Model, settings: Settings) -> Settings:
+    """With the model's columns, and the values that it reads as missing."""
     columns: list[object] = [*model.inputs, *model.targets]
-    return replace(
-        roles,
+    roles = replace(
+        settings.roles,
         input=tuple(column.name for column in model.inputs),
         target=tuple(column.name for column in model.targets),
         categorical=tuple(column.name for column in columns if isinstance(column, Category)),
     )
+    na = tuple(dict.fromkeys([*settings.dialect.na, *model.na]))
+    return replace(settings, roles=roles, dialect=replace(settings.dialect, na=na))
 
 
 def table_for(model: Model, table: Table) -> Table:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from mlpfit.models.data.limits import check_limit
+from mlpfit.models.data.names import listing
 from mlpfit.models.data.splits import Split, make_folds
 from mlpfit.models.data.table import Table
 from mlpfit.models.fitted.model import Model, load_model, model_file
@@ -18,6 +19,8 @@ from mlpfit.orchestration.records.result import Result
 from mlpfit.orchestration.studies.screening import Screening, screen
 from mlpfit.orchestration.studies.start import check_nothing_is_lost, settings_for, table_for
 from mlpfit.space import Topologies
+
+LARGEST = 1e150  # the squares of larger numbers overflow
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Study:
             table, settings = table_for(start, table), settings_for(start, settings)
             if not settings.running.resume:  # a finished run is shown again in any case
                 check_nothing_is_lost(start, table, settings)
+        largest = (f.select_dtypes("number").abs().max() for f in (table.inputs, table.targets))
+        huge = [name for column in largest for name in column.index[column > LARGEST]]
+        require(not huge, f"The numbers in {listing(huge)} pass {LARGEST:g}: use a larger unit")
         seed, splitting = settings.running.seed, settings.splitting
         screening = screen(table, settings, start.rows_seen if start else "")
         table, split = screening.table, screening.split
@@ -75,7 +81,8 @@ class Study:
     def is_scored_by_folds(self) -> bool:
         """Whether cross-validation stands in for a test, which a size of 0 declines."""
         wanted = self.settings.splitting.test_size != 0
-        return wanted and self.problem.validates and not len(self.split.held)
+        has_others = len(self.problem.folds) > 1  # a lone fold would score what it chose itself
+        return wanted and has_others and not len(self.split.held)
 
     def result(self, **parts: Any) -> Result:
         """The record of this study, with what it found."""
