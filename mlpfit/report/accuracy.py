@@ -20,9 +20,8 @@ def predicted_against_actual(held: HeldOut, names: list[str]) -> Exhibit:
         shares = " and ".join(f"{share:.1%}" for share in held.covered[:MOST_TARGETS])
         caption += f" The band is the {COVERAGE}% interval, which holds {shares} of all test rows."
     targets = _by_target(numbers)
-    columns, height, width = {1: (1, 3.3, 4.35), 2: (2, 2.7, WIDTH)}.get(
-        len(targets), (3, 1.6, WIDTH)
-    )
+    layouts = (1, 3.3, 4.35), (2, 2.7, WIDTH), (3, 1.6, WIDTH)
+    columns, height, width = layouts[min(len(targets), 3) - 1]
     figure, grid = panels(len(targets), columns, height, width=width)
     for axes, (name, rows) in zip(grid, targets, strict=True):
         if held.bounds is not None:

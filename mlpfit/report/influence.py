@@ -8,13 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
 from mlpfit.models.metrics import LABELS
-from mlpfit.orchestration.records.result import (
-    Axis,
-    Fit,
-    HeldOut,
-    Importance,
-    Interaction,
-)
+from mlpfit.orchestration.records.result import Axis, Fit, HeldOut, Importance, Interaction
 from mlpfit.report.drawing import (
     COLOURS,
     GREY,

@@ -20,11 +20,7 @@ def progress_bar(study: Study, shown: bool | None = True) -> Iterator[Watcher]:
     """A bar for the search. With `shown` None it only appears while someone watches."""
     task, console = study.settings.task, Console(stderr=True)
     is_watched = console.is_terminal or console.is_jupyter
-    total = (
-        min(task.budget or BUDGET, study.space.size)
-        if isinstance(task, Fitting)
-        else study.space.size
-    )
+    most = (task.budget or BUDGET) if isinstance(task, Fitting) else math.inf
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
     progress = Progress(
         *columns,
@@ -35,7 +31,7 @@ def progress_bar(study: Study, shown: bool | None = True) -> Iterator[Watcher]:
         refresh_per_second=4,
         redirect_stdout=False,
     )
-    bar, best = progress.add_task("starting", total=total), math.inf
+    bar, best = progress.add_task("starting", total=min(most, study.space.size)), math.inf
 
     def advance(trial: Trial) -> None:
         nonlocal best

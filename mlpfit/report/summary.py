@@ -15,7 +15,7 @@ WIDEST_CONFUSION = 8  # classes; the report draws the matrix for any number
 def number(value: float | None, digits: int = 4) -> str:
     if value is None or not math.isfinite(value):
         return "–"
-    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
+    return f"{value:,.0f}" if 10 ** min(digits, 3) <= abs(value) < 1e12 else f"{value:.{digits}g}"
 
 
 def summarise(result: Result) -> Parts:

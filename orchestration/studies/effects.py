@@ -95,7 +95,9 @@ def interaction(model: Model, pair: Sequence[Number | Category], rows: pd.DataFr
     pure = (members @ mixed / counts.clip(1)).cumsum(axis=0).cumsum(axis=1)
     pure -= main_effects(pure[x.ends[:, None], y.ends])
     at_rows = np.einsum("xr,yr,xyo->ro", x.interpolation, y.interpolation, pure)
-    shares = at_rows.var(axis=0) / (corners.mean(axis=(0, 1)).var(axis=0) + 1e-300)
+    variances = corners.mean(axis=(0, 1)).var(axis=0) + 1e-300
+    # Probabilities share a unit, and a class that is never predicted must not lead by its noise.
+    shares = (at_rows.var(axis=0) / (variances.max() if model.classes else variances)).clip(0, 1)
     joint, at = pure - at_rows.mean(axis=0) + main_effects(corners), int(shares.argmax())
     found = {"effect": joint[..., at], "rows": counts[1:, 1:, 0], "share": shares[at]}
     return Interaction(axes=(x.axis, y.axis), output=at, **found)

@@ -28,11 +28,13 @@ def importance_of(study: Study, model: Model, best: Trial) -> Importance | None:
         made_by = np.repeat(range(len(models)), [len(fold.held) for fold in problem.folds])
     else:
         return None
-    count, rng = table.inputs.shape[1], np.random.default_rng(study.seed)
+    count = table.inputs.shape[1]
     rows_each = max(SHUFFLED_ROWS // count, FEWEST_ROWS)
-    sample = np.sort(rng.permutation(len(rows))[: min(rows_each, MOST_ROWS)])
+    drawn = np.random.default_rng(study.seed).permutation(len(rows))
+    sample = np.sort(drawn[: min(rows_each, MOST_ROWS)])
     rows, usual, made_by = rows[sample], usual[sample], made_by[sample]
     shuffles = min(rows_each // len(rows), MOST_SHUFFLES)
+    rng = np.random.default_rng(study.seed)
     donors = np.stack([rng.permutation(len(rows)) for _ in range(shuffles)])
 
     inputs, predicted = table.inputs.iloc[rows], np.empty((count, shuffles, *usual.shape))

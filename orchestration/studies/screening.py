@@ -65,9 +65,8 @@ def screen(table: Table, settings: Settings, rows_seen: str = "") -> Screening:
     splitting, seed = settings.splitting, settings.running.seed
     if splitting.as_is:
         return Screening(table, set_test_aside(table, splitting, seed, rows_seen))
-    table = replace(
-        table, replicates=replicates_in(table, max(3, LARGE_SETTING * len(table.inputs)))
-    )
+    large = max(3, LARGE_SETTING * len(table.inputs))
+    table = replace(table, replicates=replicates_in(table, large))
     split = set_test_aside(table, splitting, seed, rows_seen)
     with threadpool_limits(1):
         survey = Survey(*_arrays(table, split.train), seed=seed)
@@ -119,8 +118,6 @@ def _arrays(
 def _may_follow_dates(table: Table, settings: Settings) -> bool:
     """Whether there are dates enough to split by, and the user has asked for no other split."""
     splitting = settings.splitting
-    is_free = (
-        table.groups is None and table.is_test is None and splitting.validation != "montecarlo"
-    )
-    is_free = is_free and splitting.test_split != "first"
+    is_free = table.groups is None and table.is_test is None
+    is_free &= splitting.validation != "montecarlo" and splitting.test_split != "first"
     return is_free and table.dates is not None and len(np.unique(table.dates)) > 3 * splitting.folds

@@ -94,3 +94,12 @@ def test_an_estimator_refuses_options_that_it_would_ignore():
     frame = plane(20)
     with pytest.raises(InputError, match="cannot take 'time'"):
         TopologySearchRegressor(options={"time": "a"}).fit(frame[["a", "b"]], frame.y)
+
+
+def test_a_class_of_one_row_does_not_lead_the_interaction():
+    frame = plane(40).assign(y=lambda rows: np.where(rows.y > 4, "high", "low"))
+    frame.loc[3, "y"] = "odd"
+    fit = fit_of(frame, **QUICK)
+    found = fit.record.evidence.interaction
+    assert fit.model.classes[found.output] != "odd"
+    assert found.share <= 1
