@@ -52,7 +52,7 @@ class Training:
 
     metric: Metric | None = option(None, "the objective (default: rmse, or log_loss for classes)")
     trainer: str = option(
-        "auto", "lm, lbfgs, scg or momentum; auto is lm, or lbfgs where that is as good"
+        "auto", "lm, lbfgs, scg or momentum; auto is lbfgs, and also lm for nearly exact data"
     )
     steps: int | None = option(None, "the most training steps (default: set by the trainer)")
     restarts: int = option(1, "random starts in each fold; the lowest training error is kept")

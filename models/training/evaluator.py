@@ -91,16 +91,19 @@ class Evaluator:
         return [replace(trial, seconds=seconds) for trial in trials]
 
     def _initialisations(self, job: Job) -> list[Initialisation]:
-        if job.weights is not None and job.decays is not None:
-            each = zip(job.weights, job.decays, strict=True)
-            return [Initialisation(job, 0, *saved) for saved in each]
         problem, shape, initialisations = self.problem, self.problem.shape(job), []
+        folds = self._folds(job.recipe, job.refit)
+        if job.weights is not None and job.decays is not None:
+            return [
+                Initialisation(job, 0, folds.anchored(shape, weights, 0, sign=-1), decay)
+                for weights, decay in zip(job.weights, job.decays, strict=True)
+            ]
         seed = problem.seed, zlib.crc32(job.name.encode())
-        for fold, rare in enumerate(self._folds(job.recipe, job.refit).rare):
+        for fold, rare in enumerate(folds.rare):
             for restart in range(problem.training.restarts):
                 rng = np.random.default_rng([*seed, fold, restart])
                 weights = shape.draw(rng, job.candidate.get("init_scale"))
-                shape.layers(weights)[0][0][:, rare] *= RARE_INITIAL_SCALE
+                shape.layers(weights)[0][0][:, rare > 0] *= RARE_INITIAL_SCALE
                 initialisations.append(Initialisation(job, fold, weights))
         return initialisations
 
@@ -122,7 +125,8 @@ class Evaluator:
         self, batch: list[Initialisation], shape: Shape, trainer: Trainer, folds: Folds
     ) -> list[TrainedNetwork]:
         # Padding units start at zero and stay there, as no gradient reaches them.
-        slots = [places(self.problem.shape(initial.job), shape) for initial in batch]
+        shapes = [self.problem.shape(initial.job) for initial in batch]
+        slots = [places(own, shape) for own in shapes]
         weights = np.zeros((len(batch), shape.weight_count), np.float32)
         decays = np.empty_like(weights)
         for at, (initial, slot) in enumerate(zip(batch, slots, strict=True)):
@@ -146,7 +150,7 @@ class Evaluator:
         return [
             TrainedNetwork(
                 initial.fold,
-                weights[at, slots[at]],
+                folds.anchored(shapes[at], weights[at, slots[at]], initial.fold, sign=1),
                 decays[at, slots[at]],
                 curves[at],
                 predictions[at],
@@ -169,11 +173,12 @@ class Evaluator:
             momentum=array([g.get("momentum", MOMENTUM) for g in given]),
             rare=self._place(rare),
             decay_factor=RECIPES[job.recipe].decay_factor,
+            one_decay=RECIPES[job.recipe].one_decay,
             refining=job.refit or not self.problem.needs_refit,
         )
 
     def _steps(self, job: Job, trainer: Trainer) -> int:
-        further = trainer.refining_steps(len(self.problem.inputs))
+        further = trainer.refining_steps(len(self.problem.inputs), job.unexplained)
         if not job.refit:
             return trainer.steps if self.problem.needs_refit else trainer.steps + further
         if further < trainer.steps and not self.problem.folds_are_typical(job.recipe):

@@ -1,13 +1,13 @@
 """A problem's folds as arrays: each coded by its own training rows, and padded to one length."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from mlpfit.models.data.splits import Split
-from mlpfit.models.fitted.codings import Target, encode
+from mlpfit.models.fitted.codings import Category, Number, Target, encode
 from mlpfit.models.fitted.shape import Shape
 from mlpfit.models.training.arrays import Array, to_numpy
 from mlpfit.models.training.objective import Objective, Softmax, Squares, forward
@@ -16,7 +16,18 @@ from mlpfit.models.training.problem import Problem
 if TYPE_CHECKING:
     from mlpfit.models.training.snrf import NoiseTest
 
-RARE_ROWS, RARE_SHARE = 15, 0.2  # an input is rare if no more rows than either set it
+RARE_ROWS, RARE_SHARE = 12, 0.06  # an input is rare if no more rows than either set it
+
+
+class Anchor(NamedTuple):
+    """A rare level trains as the mix of its column's usual levels, plus an input of its own.
+
+    With all of those at 0 instead, it would lie where no other row says what to predict.
+    """
+
+    usual: np.ndarray  # places among a network's inputs
+    unusual: np.ndarray
+    shares: np.ndarray  # of the usual levels
 
 
 class Folds:
@@ -32,16 +43,21 @@ class Folds:
         # Limits fix a target's scale, so the residuals are standardised in its place.
         limited = isinstance(target, Target) and target.link != "identity"
         cells = [column.read(problem.inputs[column.name]) for column in self.codings[0].inputs]
+        self._anchors: list[list[Anchor]] = []
         x, y, row_weights, held_x, rare = [], [], [], [], []
         for split, coding in zip(splits, self.codings, strict=True):
             each = zip(coding.inputs, cells, strict=True)
             blocks = [column.encoded(column.filled(own)) for column, own in each]
             inputs = np.vstack([*blocks, np.ones(len(problem.inputs))], dtype=np.float32)
+            roots = np.sqrt(problem.weights_of(split.train))
+            seen = inputs[:-1, split.train[roots > 0]]
+            rare.append(_rarely_set(seen) * np.ptp(seen, axis=1).clip(min=1))
+            self._anchors.append(list(_anchors(coding.inputs, seen, rare[-1] > 0)))
+            for usual, unusual, shares in self._anchors[-1]:
+                inputs[usual] += shares[:, None] * inputs[unusual].sum(axis=0)
             x.append(inputs[:, split.train])
             held_x.append(inputs[:, split.held])
             y.append(encode(coding.targets, problem.targets.iloc[split.train]).T)
-            roots = np.sqrt(problem.weights_of(split.train))
-            rare.append(_rarely_set(x[-1][:-1, roots > 0]))
             spread = np.ones((len(y[-1]), 1))
             if limited and problem.training.scaling != "none":
                 spread = y[-1].std(axis=1, keepdims=True)
@@ -49,7 +65,7 @@ class Folds:
         self._x, self._y, self._row_weights, self._held_x = map(
             self._stacked, (x, y, row_weights, held_x)
         )
-        self.rare = np.array(rare)  # [fold, input]
+        self.rare = np.array(rare)  # [fold, input]: the range of a rare input, and 0 for others
 
     @property
     def rows(self) -> int:
@@ -69,6 +85,14 @@ class Folds:
             for fold, padded in zip(folds, outputs, strict=True)
         ]
 
+    def anchored(self, shape: Shape, weights: np.ndarray, fold: int, sign: int) -> np.ndarray:
+        """A trained network's weights for plain one-hot inputs; the sign -1 undoes that."""
+        weights = weights.copy()
+        matrix = shape.layers(weights)[0][0]
+        for usual, unusual, shares in self._anchors[fold]:
+            matrix[:, unusual] += sign * (matrix[:, usual] @ shares)[:, None]
+        return weights
+
     @cached_property
     def noise_tests(self) -> list["NoiseTest"]:
         # Imported late: it would add half a second to every worker's start.
@@ -83,6 +107,18 @@ class Folds:
         for padded, array in zip(stacked, arrays, strict=True):
             padded[:, : array.shape[1]] = array
         return self._place(stacked)
+
+
+def _anchors(
+    columns: Sequence[Number | Category], x: np.ndarray, rare: np.ndarray
+) -> Iterator[Anchor]:
+    ends = np.cumsum([column.width for column in columns])
+    for column, own in zip(columns, np.split(np.arange(len(x)), ends[:-1]), strict=True):
+        if isinstance(column, Category):
+            shares = x[own].mean(axis=1)
+            unusual = rare[own] & (shares < 0.5)
+            if unusual.any() and not unusual.all():
+                yield Anchor(own[~unusual], own[unusual], shares[~unusual] / shares[~unusual].sum())
 
 
 def _rarely_set(x: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What a worker is given and what it gives back. Test rows are in none of it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 from typing import TYPE_CHECKING
@@ -24,7 +24,7 @@ from mlpfit.models.metrics import (
 )
 from mlpfit.models.options import Metric, Training
 from mlpfit.models.training.recipes import PLAIN, RECIPES
-from mlpfit.models.training.trainers.catalogue import TRAINERS, Trainer, trainer_for
+from mlpfit.models.training.trainers.catalogue import LM_WEIGHTS, TRAINERS, Trainer
 from mlpfit.options import require
 from mlpfit.space import Candidate, Outcome
 
@@ -41,6 +41,7 @@ class Job:
     recipe: str = PLAIN
     weights: np.ndarray | None = field(default=None, compare=False, repr=False)
     decays: np.ndarray | None = field(default=None, compare=False, repr=False)
+    unexplained: float = field(default=1, compare=False)  # as `Trial.unexplained`, for a refit
 
     @property
     def name(self) -> str:
@@ -70,8 +71,14 @@ class Trial:
     def job(self) -> Job:
         return Job(self.candidate, self.refit, self.recipe)
 
+    @property
+    def unexplained(self) -> float:
+        """The validation RMSE as a share of the targets' spread, at most 1, and 1 for classes."""
+        return float(np.sqrt(np.fmin(1 - np.mean(self.scores.get("r2", 0)), 1)))
+
     def refit_job(self) -> Job:
-        return Job(self.candidate, True, self.recipe, self.arrays["weights"], self.arrays["decays"])
+        weights, decays = self.arrays["weights"], self.arrays["decays"]
+        return Job(self.candidate, True, self.recipe, weights, decays, self.unexplained)
 
 
 @dataclass(frozen=True)
@@ -144,17 +151,16 @@ class Problem:
         large = all(len(fold.train) >= 0.75 * len(self.inputs) for fold in self.folds)
         return large and (recipe != PLAIN or self._folds_bend_alike)
 
-    @cached_property
-    def recipes(self) -> list[str]:
-        """Those that suit this table and the options, and differ from each other."""
-        if self.training.scaling != "auto" or not self._distinct_values:
-            return [PLAIN]
+    def other_recipes(self, unexplained: float) -> list[str]:
+        """Besides the plain one, those that suit the table and differ from each other on it."""
         distinct: dict[tuple, str] = {}
         for name, recipe in RECIPES.items():
-            ramps = tuple(self._ramps(name).values())
-            if any(ramps) or not recipe.ramps:
-                distinct.setdefault((replace(recipe, label="", ramps=0), ramps), name)
-        return list(distinct.values())
+            if self.training.scaling == "auto" and unexplained < recipe.below:
+                ramps = tuple(self._ramps(name).values())
+                distinct.setdefault(
+                    (recipe.decay_factor, recipe.one_decay, recipe.trainer, ramps), name
+                )
+        return list(distinct.values())[1:]
 
     @cached_property
     def coding(self) -> Coding:
@@ -198,8 +204,10 @@ class Problem:
         return Shape((inputs + sum(self._ramps(job.recipe).values()), *hidden, outputs))
 
     def trainer(self, job: Job) -> Trainer:
-        shape, rows = self.shape(job), len(self.inputs)
-        return trainer_for(self.training.trainer, shape, rows, self.has_classes)
+        if (name := self.training.trainer) == "auto":
+            affordable = self.shape(job).weight_count <= LM_WEIGHTS
+            name = RECIPES[job.recipe].trainer if affordable else "lbfgs"
+        return TRAINERS[name]
 
     def network_count(self, job: Job) -> int:
         return len(self.folds) * self.training.restarts if job.weights is None else len(job.weights)

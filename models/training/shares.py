@@ -8,7 +8,8 @@ from mlpfit.models.metrics import truth_of
 from mlpfit.models.training.problem import Problem, Trial
 
 PICKS, MOST_MEMBERS = 12, 6
-EVENNESS = 1.0  # how much even shares are preferred, in standard errors of the loss
+ENTRY_COST = 0.001  # the share of the loss that a member must save
+EVENNESS = 3.0  # how much even shares are preferred, in standard errors of the loss
 
 
 class Blends:
@@ -45,10 +46,11 @@ class Blends:
         picks, total, rounds = np.zeros(len(self._terms)), np.zeros_like(self._terms[0]), []
         for count in range(1, PICKS + 1):
             unevenness = (picks @ picks + 2 * picks + 1) / count**2  # Σ share², after each pick
-            costs = self._loss((total + self._terms) / count) * (1 + penalty * unevenness)
-            if np.count_nonzero(picks) == MOST_MEMBERS:
-                costs[picks == 0] = np.inf
-            pick = costs.argmin()
+            members = np.count_nonzero(picks) + (picks == 0)
+            costs = self._loss((total + self._terms) / count) * (
+                1 + penalty * unevenness + ENTRY_COST * members
+            )
+            pick = np.where(members > MOST_MEMBERS, np.inf, costs).argmin()
             picks[pick] += 1
             total += self._terms[pick]
             rounds.append((costs[pick], picks / count))

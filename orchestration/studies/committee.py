@@ -1,6 +1,6 @@
 """From the topologies that were tried to the models.
 
-Two good topologies are tried with other recipes. Validation gives each trial its share in the
+Two topologies are tried again with other recipes. Validation gives each trial its share in the
 committee, and those with a share are trained further on all the training rows.
 """
 
@@ -26,10 +26,11 @@ from mlpfit.searchers.engine import Search
 from mlpfit.space import Candidate
 
 CONSIDERED = 20  # of the best topologies
-LEAST_GAIN = 0.02  # in the committee's loss, for a search to go on
+LEAST_GAIN = 0.03  # in the committee's loss, for a search to go on
 PATIENCE, USUAL_PATIENCE = {"surrogate": 4}, 20  # topologies; others need longer to look around
 SHORT_GRID = 20  # so few topologies are all trained
-USUAL_JOBS = 24  # of a fit without a budget: its search, the other recipes and the final training
+USUAL_JOBS = 20  # of a fit without a budget: its search, the other recipes and the final training
+MANY_ROWS = 10_000  # on so many, a second topology adds more time than accuracy
 PROBE_ROWS = 2000
 
 
@@ -126,13 +127,19 @@ def _ranked(tried: Iterable[Trial], best: Candidate | None = None) -> list[Trial
 
 
 def _variants(problem: Problem, ranked: Sequence[Trial]) -> list[Job]:
-    """Every other recipe, for the best topology and for the largest of the next best."""
-    runners_up = sorted(ranked[1:4], key=lambda trial: trial.outcome.weights)
-    return [
-        Job(trial.candidate, recipe=recipe)
-        for recipe in reversed(problem.recipes[1:])  # the slowest first
-        for trial in [*runners_up[-1:], *ranked[:1]]
-    ]
+    """Every other recipe for the largest topology, and a few ramps for the best of the rest.
+
+    Validation sees one network at a time, and so underrates large ones, whose mean gains most.
+    """
+    if not ranked:
+        return []
+    largest = max(ranked, key=lambda trial: trial.outcome.weights)
+    recipes = problem.other_recipes(ranked[0].unexplained)
+    jobs = [Job(largest.candidate, recipe=recipe) for recipe in reversed(recipes)]  # slowest first
+    if "coarse" in recipes and len(problem.inputs) < MANY_ROWS:
+        rest = [trial for trial in ranked if trial is not largest]
+        jobs += [Job(trial.candidate, recipe="coarse") for trial in rest[:1]]
+    return jobs
 
 
 def _ties(

@@ -7,7 +7,7 @@ from typing import Any
 
 from mlpfit.models.fitted.shape import Shape
 
-LM_INPUTS, LM_WEIGHTS = 25, 150
+LM_WEIGHTS = 700  # a step of Levenberg-Marquardt takes time by their square or cube
 CURVATURE_ROWS = 2000  # a longer table's curvature comes from a sample of this size
 REFINING_CURVATURE_ROWS = 4000
 RATE, MOMENTUM = 0.1, 0.8  # unless given; the rate is divided by rows × outputs
@@ -21,9 +21,13 @@ class Trainer:
     adapts_decay: bool = False
     factorises: bool = False
 
-    def refining_steps(self, rows: int) -> int:
-        """Further steps for networks that are delivered. On few rows, more would fit only noise."""
-        return round(self.steps * min(max(rows / 1200, 1 / 4), 3))
+    def refining_steps(self, rows: int, unexplained: float) -> int:
+        """Further steps for networks that are delivered. On few, noisy rows more would fit noise.
+
+        On very many rows, they would take most of the fit's time for little gain.
+        """
+        useful = max(rows / 1200, 0.01 / max(unexplained, 0.01) ** 2, 1 / 4)
+        return round(self.steps * min(useful, 3, max(30_000 / rows, 1)))
 
     def workspace(self, shape: Shape) -> int:
         """About how many numbers it holds for each network."""
@@ -44,13 +48,3 @@ TRAINERS = {
     "scg": Trainer("scaled_conjugate_gradients", "scaled conjugate gradients", 200),
     "momentum": Trainer("momentum", "back-propagation with momentum", 1000),
 }
-
-
-def trainer_for(name: str, shape: Shape, rows: int, has_classes: bool) -> Trainer:
-    """Exact curvature pays for tight numeric fits, while it is cheap and its sample is telling."""
-    if name == "auto":
-        inputs, *_, outputs = shape.sizes
-        cheap = inputs <= LM_INPUTS and shape.weight_count <= LM_WEIGHTS
-        telling = outputs <= 2 or rows * outputs <= REFINING_CURVATURE_ROWS
-        name = "lm" if cheap and telling and not has_classes else "lbfgs"
-    return TRAINERS[name]

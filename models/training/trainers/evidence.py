@@ -1,11 +1,12 @@
 """MacKay's evidence rule, which sets the weight decay from the data."""
 
 from mlpfit.models.training.arrays import Array, library_of
-from mlpfit.models.training.objective import Objective, Point, matrices
+from mlpfit.models.training.objective import Objective, Point, Squares, matrices
 from mlpfit.models.training.trainers.tuning import Tuning
 
 FEW_INPUTS = 9  # so few usually all matter, and committees do better with one decay for them
 PRIOR_STRENGTH = 0.03  # in effective weights: it keeps an unused input's decay finite
+RARE_CAUTION = 20  # so many times the decay for a rare input, whose few rows may be just unlucky
 
 
 def evidence_decay(objective: Objective, point: Point, effective: Array, tuning: Tuning) -> Array:
@@ -23,9 +24,11 @@ def evidence_decay(objective: Objective, point: Point, effective: Array, tuning:
     own, own_squares, own_gamma = (
         matrices(objective.shape, values)[0][..., :-1] for values in (variances, squares, effective)
     )
-    shrunk = (own_squares.sum(1) + PRIOR_STRENGTH * common) / (own_gamma.sum(1) + PRIOR_STRENGTH)
-    excess = max(objective.shape.sizes[0] - FEW_INPUTS, 0)
-    own[:] = (shrunk if excess else xp.where(tuning.rare, shrunk, common))[:, None]
+    prior = common / tuning.rare.clip(min=1) ** 2  # scaling stretches a rare input
+    shrunk = (own_squares.sum(1) + PRIOR_STRENGTH * prior) / (own_gamma.sum(1) + PRIOR_STRENGTH)
+    excess = 0 if tuning.one_decay else max(objective.shape.sizes[0] - FEW_INPUTS, 0)
+    caution = RARE_CAUTION if isinstance(objective.head, Squares) else 1  # a class is never far off
+    own[:] = xp.where(tuning.rare > 0, shrunk / caution, shrunk if excess else common)[:, None]
     # A wide network can nearly memorise its rows, find no noise left, and so drop its decay.
     noise = noise * (objective.observations / freedom) ** min(excess / 10, 2)
     return tuning.decay_factor * noise[:, None] / variances

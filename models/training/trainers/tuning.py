@@ -13,6 +13,7 @@ class Tuning:
     adapt_decay: bool  # a trainer that can set the decay from the data then writes it here
     rate: Array
     momentum: Array
-    rare: Array  # [network, input]: whether only a few rows set the input
+    rare: Array  # [network, input]: the range of an input that only a few rows set, or else 0
     decay_factor: float = 1  # multiplies the decay that the data suggest
+    one_decay: bool = False  # for all inputs but the rare ones, however many there are
     refining: bool = False  # these networks will be delivered

@@ -21,7 +21,7 @@ from mlpfit.models.fitted.shape import Shape
 from mlpfit.models.training import evaluator
 from mlpfit.models.training.objective import Objective, Softmax, Squares, matrices
 from mlpfit.models.training.trainers import curvature
-from mlpfit.models.training.trainers.catalogue import TRAINERS, trainer_for
+from mlpfit.models.training.trainers.catalogue import TRAINERS
 from mlpfit.models.training.trainers.kronecker import Kronecker
 from mlpfit.models.training.trainers.tuning import Tuning
 
@@ -56,7 +56,7 @@ def half_error(objective, outputs):
 
 
 def descend(trainer, objective, weights, decay, steps, adapt=False):
-    rate, rare = 0.1 / objective.observations, np.zeros((1, objective.shape.sizes[0]), bool)
+    rate, rare = 0.1 / objective.observations, np.zeros((1, objective.shape.sizes[0]))
     tuning = Tuning(np.full_like(weights, decay), adapt, rate, np.array([0.9]), rare)
     with np.errstate(all="ignore"):
         *_, last = islice(TRAINERS[trainer].load()(objective, objective.at(weights), tuning), steps)
@@ -243,23 +243,11 @@ def test_a_batch_halves_until_it_fits_in_memory(lab, monkeypatch, room):
         assert trial.outcome.loss == (pytest.approx(whole.outcome.loss, 1e-3) if room else np.inf)
 
 
-@pytest.mark.parametrize(
-    ("sizes", "rows", "trainer"),
-    [
-        ((8, 10, 2), 50_000, "lm"),
-        ((8, 10, 5), 500, "lm"),
-        ((8, 10, 5), 1500, "lbfgs"),
-        ((8, 20, 20, 1), 500, "lbfgs"),
-        ((30, 2, 1), 500, "lbfgs"),
-    ],
-)
-def test_auto_keeps_lm_for_few_inputs_weights_and_targets(sizes, rows, trainer):
-    assert trainer_for("auto", Shape(sizes), rows, has_classes=False) == TRAINERS[trainer]
-
-
-def test_classes_train_with_lbfgs(lab):
-    classes = study_of(lab[["age", "strength", "curing"]]).problem
-    assert classes.trainer(job(4)) == TRAINERS["lbfgs"]
+def test_auto_is_lbfgs_but_for_small_networks_of_the_exact_recipe(lab):
+    jobs = [job(4), replace(job(4), recipe="exact"), replace(job(40, 40), recipe="exact")]
+    for option, names in {"auto": ["lbfgs", "lm", "lbfgs"], "scg": ["scg"] * 3}.items():
+        problem = study_of(lab, trainer=option).problem
+        assert [problem.trainer(one) for one in jobs] == [TRAINERS[name] for name in names]
 
 
 def test_restarts_keep_the_lowest_training_error(lab):
@@ -282,7 +270,7 @@ def test_each_stop_ends_training_early(stop):
 
 
 def test_a_stopped_network_keeps_its_decay_whatever_its_batch_mates_do(lab, monkeypatch):
-    evaluate = study_of(lab, min_error=0.2).problem.evaluator("cpu")
+    evaluate = study_of(lab, trainer="lm", min_error=0.2).problem.evaluator("cpu")
     [together] = evaluate([job(3)])
     monkeypatch.setattr(evaluator, "CPU_MEMORY", 1)
     [alone] = evaluate([job(3)])
