@@ -97,7 +97,7 @@ def test_an_estimator_refuses_options_that_it_would_ignore():
 
 
 def test_a_class_of_one_row_does_not_lead_the_interaction():
-    frame = plane(40).assign(y=lambda rows: np.where(rows.y > 4, "high", "low"))
+    frame = plane(40, seed=1).assign(y=lambda rows: np.where(rows.y > 4, "high", "low"))
     frame.loc[3, "y"] = "odd"
     fit = fit_of(frame, **QUICK)
     found = fit.record.evidence.interaction
