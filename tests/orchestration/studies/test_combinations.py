@@ -68,7 +68,7 @@ def test_importance_counts_rows_by_their_weights():
     frame, light = plane(60), np.arange(60) < 10
     frame.loc[light, "y"] += 100
     table = table_of(frame, weights=np.where(light, 1e-9, 1))
-    rises = fit_of(table, as_is=True, **QUICK).record.evidence.importance.rises
+    rises = fit_of(table, as_is=True, **QUICK | {"steps": 80}).record.evidence.importance.rises
     assert rises[0].mean() == pytest.approx(3 * (2 / 12) ** 0.5, abs=0.3)
 
 
