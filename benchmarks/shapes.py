@@ -5,8 +5,6 @@ python benchmarks/shapes.py train DATA/suite/*.csv --out scores.csv
 """
 
 import argparse
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm, rankdata
 
+from mlpfit.models.data.reader import read_table
+from mlpfit.models.training.problem import Job
+from mlpfit.orchestration.options import Settings
+from mlpfit.orchestration.studies.study import Study
 from mlpfit.searchers import shapes
 from mlpfit.searchers.gaussian import Kernel
 
@@ -57,14 +59,13 @@ def learn(tables, path):
 
 def train(path):
     """The whole grid's scores on one table, by three folds of at most 1,000 rows."""
+    rows = pd.read_csv(path).drop(columns="fold", errors="ignore")
     with TemporaryDirectory() as folder:
         data = Path(folder, path.name)
-        rows = pd.read_csv(path).drop(columns="fold", errors="ignore")
         rows.sample(min(len(rows), 1000), random_state=0).to_csv(data, index=False)
-        options = ["--searcher=grid", "--budget=420", "--folds=3", "--test-size=0", "--out=run"]
-        command = [sys.executable, "-m", "mlpfit", "fit", data, *options]
-        subprocess.run(command, cwd=folder, check=True)
-        return pd.read_csv(Path(folder, "run/scores.csv")).assign(table=path.stem)
+        study = Study.of(read_table(str(data)), Settings.of("fit", {"folds": 3, "test_size": 0}))
+    trials = study.problem.evaluator("cpu")([Job(cell) for cell in study.space])
+    return pd.DataFrame({"table": path.stem, **t.candidate, "loss": t.outcome.loss} for t in trials)
 
 
 def main():

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import nsmallest
 from itertools import chain
@@ -9,6 +10,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, ClassVar
 
+import ray
 from ray.tune.result import DEFAULT_METRIC
 
 from mlpfit.errors import InputError
@@ -18,6 +20,7 @@ from mlpfit.searchers.domains import DEFAULT_GRID, Domains, has_domains
 from mlpfit.searchers.engine import Search, warm_started
 from mlpfit.space import Candidate, Outcome
 
+PENDING = "TUNE_MAX_PENDING_TRIALS_PG"
 LEADERS = 32  # spare workers try the neighbours of so many of the best cells
 
 Config = Mapping[str, Any]
@@ -67,7 +70,7 @@ class StrategySearcher(Adapter[Candidate]):
         self._interrupted: dict[str, list[Candidate]] = {}  # running when the state was saved
         self._search: Search | None = None
         self._widest_batch = 0
-        self._has_spare_workers = False
+        self._has_spare_workers = self._is_limited = self._has_set_pending = False
 
     def _configure(self, **settings: object) -> None:
         self.configured = configure(self.strategy, settings)
@@ -80,7 +83,23 @@ class StrategySearcher(Adapter[Candidate]):
             if self._has_own_space:
                 return False
             self._domains, self._search = Domains(config), None
+        # Tune starts a custom searcher's trials one at a time, too slowly to fill many cores. It
+        # reads this variable between now and the first suggestion. More than a quarter of the cores
+        # would make a long queue of suggestions that no score has informed.
+        pending = int(ray.cluster_resources().get("CPU", 0)) // 4 if ray.is_initialized() else 0
+        if pending > 1 and not self._is_limited and PENDING not in os.environ:
+            os.environ[PENDING], self._has_set_pending = str(pending), True
         return True
+
+    def set_max_concurrency(self, max_concurrent: int) -> bool:
+        self._is_limited = True
+        return False  # the ConcurrencyLimiter does the limiting
+
+    def suggest(self, trial_id: str) -> Any:
+        if self._has_set_pending:
+            os.environ.pop(PENDING, None)
+            self._has_set_pending = False
+        return super().suggest(trial_id)
 
     def add_evaluated_point(
         self,

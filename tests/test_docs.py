@@ -94,7 +94,8 @@ def test_the_example_searcher_and_trainer_need_only_their_entries(lab, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("name", "printed"), [("python", "_predicted"), ("methods", "3"), ("searchers", "width")]
+    ("name", "printed"),
+    [("python", "_predicted"), ("methods", "3"), ("searchers", "width"), ("comparing", "Tabu")],
 )
 def test_python_examples_run(name, printed, tmp_path, monkeypatch, capsys, request):
     monkeypatch.chdir(tmp_path)

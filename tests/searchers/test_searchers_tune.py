@@ -1,6 +1,7 @@
 """Tune's domains, and the searchers inside a real Tuner."""
 
 import math
+import os
 from random import Random
 from statistics import median
 
@@ -9,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from ray import tune
+from ray.tune.execution.tune_controller import _get_max_pending_trials
 from ray.tune.schedulers import ASHAScheduler
-from ray.tune.search import ConcurrencyLimiter, Repeater
+from ray.tune.search import ConcurrencyLimiter, Repeater, SearchGenerator
 from scipy.stats import ks_2samp
 
 from mlpfit.errors import InputError
@@ -182,6 +184,17 @@ def test_a_space_of_constants_is_refused():
 def test_two_spaces_are_one_too_many():
     space = {"x": tune.randint(0, 2)}
     assert not GridSearcher(space).set_search_properties("loss", "min", space)
+
+
+@pytest.mark.parametrize(("limit", "pending"), [(None, 8), (20, 20)])
+def test_tune_may_start_several_trials_at_once_on_many_cores(monkeypatch, limit, pending):
+    monkeypatch.setattr("ray.is_initialized", lambda: True)
+    monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 32.0})
+    searcher = ConcurrencyLimiter(TabuSearcher(), limit) if limit else TabuSearcher()
+    searcher.set_search_properties("loss", "min", MIXED)
+    assert _get_max_pending_trials(SearchGenerator(searcher)) == pending
+    searcher.suggest("first")
+    assert "TUNE_MAX_PENDING_TRIALS_PG" not in os.environ
 
 
 @pytest.fixture
