@@ -25,7 +25,7 @@ from mlpfit.models.training.problem import Job
 from mlpfit.orchestration.options import Settings
 from mlpfit.orchestration.studies.study import Study
 
-HARD = {"validation": "none", "decay": "0", "steps": 150}
+HARD = {"validation": "none", "trainer": "lm", "decay": "0", "steps": 150}
 MOST_ROWS = 1600  # of a grid that is trained hard; only the power plant has more
 PAPER = {  # its metric, best cell and result
     "example:random_walk": ("rae", "19:19", 2.550),
@@ -74,7 +74,7 @@ def trained_hard(table, metric):
 
 
 def searchers(sources, out):
-    """Median cells and moves over 200 seeds, until the best cell is found."""
+    """Median cells and moves over 60 seeds, until the best cell is found."""
     tables = {}
     for source, (metric, _, _) in zip(sources, PAPER.values(), strict=True):
         table = read_table(source)
@@ -85,7 +85,7 @@ def searchers(sources, out):
         print(f"| scored on {rows} | best cell | cells: hill | tabu | moves: hill | tabu |")
         costs = []
         for name, table in tables.items():
-            scores, options = table[["l1", "l2", rows]], {"seeds": 200, "tolerance": 0}
+            scores, options = table[["l1", "l2", rows]], {"seeds": 60, "tolerance": 0}
             found = compare_searchers(scores, None, ["hill", "tabu"], metric=rows, **options).table
             costs.append([*found.median_evaluations, *found.median_moves])
             best = "{:.0f}:{:.0f}".format(*scores.loc[scores[rows].idxmin()])

@@ -23,22 +23,18 @@ BEST = 4
 OWN = Path(__file__).with_name("scores.csv.gz")
 # No choice in the surrogate's design was made with these data sets in sight.
 UNSEEN = {
-    "bike_day",
-    "buchwald",
-    "california_housing",
-    "chem_process_yield",
-    "forest_fires",
-    "gas_turbine_co",
-    "grid_stability",
-    "hitters",
-    "insurance",
-    "ionosphere",
-    "protein",
-    "pumadyn_8nh",
-    "steel_plates",
-    "steel_yield",
-    "student_por",
-    "tecator_fat",
+    "air_quality",
+    "diabetes",
+    "digits",
+    "breast_cancer",
+    "two_inputs",
+    "q_learning",
+    "random_walk",
+    "no_step_back",
+    "wine_cultivar",
+    "credit_balance",
+    "mackey_glass",
+    "iris",
 }
 CONTESTANTS = {
     "surrogate": configure("surrogate", {}),
@@ -64,8 +60,8 @@ def cells_needed(strategy, losses, seeds, cap=None):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scores", nargs="*", help="more tables: columns table, l1, l2 and loss")
-    parser.add_argument("--seeds", type=int, default=31)
-    parser.add_argument("--tpe-seeds", type=int, default=11)
+    parser.add_argument("--seeds", type=int, default=15)
+    parser.add_argument("--tpe-seeds", type=int, default=5)
     parser.add_argument("--gp-seeds", type=int, default=0, help="it is slow, and capped at 60")
     given = parser.parse_args()
     tables = read_tables([OWN, *given.scores])

@@ -53,7 +53,7 @@ def learn(tables, path):
         means=np.float16(np.r_[means, np.zeros((flat, L1.size))].round(2)).reshape(-1, *L1.shape),
         variances=np.r_[np.full(learnt, 0.3), np.full(flat, 2.0)],
         noises=np.r_[np.add(noises, 0.03), FLAT_NOISES],
-        weights=np.r_[np.full(learnt, 1 / learnt), np.full(flat, 0.2 / flat)],
+        weights=np.r_[np.full(learnt, 1 / learnt), np.full(flat, 0.1 / flat)],
     )
 
 

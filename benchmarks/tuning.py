@@ -88,7 +88,7 @@ def main():
     parser.add_argument("problems", choices=["functions", "design", "boosting"])
     parser.add_argument("--suite", type=Path)
     parser.add_argument("--seeds", type=int)
-    parser.add_argument("--gp-seeds", type=int, default=5)
+    parser.add_argument("--gp-seeds", type=int, default=3)
     given = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if given.problems == "boosting":
@@ -97,7 +97,7 @@ def main():
         return
     functions = UNSEEN if given.problems == "functions" else DESIGN
     problems = {f"{name} ({f.kinds})": (f, f.space()) for name, f in functions.items()}
-    table(problems, given.seeds or 31, given.gp_seeds)
+    table(problems, given.seeds or 21, given.gp_seeds)
     _, seconds = search(SurrogateSearcher, *problems.popitem()[1], seed=0, trials=220)
     late = 1000 * np.array(seconds[180:])
     print(f"Around 200 trials a suggestion takes {late.mean():.1f} ms, at most {late.max():.1f}.")

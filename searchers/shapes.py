@@ -21,7 +21,7 @@ LARGEST_GRID = 2600
 LENGTHS = np.array([1.7, 3.1, 1.0])  # along `features`
 KNEE = 0.3  # an excess loss is compressed from this share of the median excess on
 OFFSET = 10.0  # the variance of a constant, as the level of the losses says nothing
-TEMPER = 0.5  # no shape is quite right, so likelihoods are raised to this power
+TEMPER = 0.8  # no shape is quite right, so likelihoods are raised to this power
 TAIL = 3.0  # the odds of being among the best four rise by e^TAIL for each unit of score
 SPREAD = 4  # how far one pick steers the next towards other shapes
 
@@ -94,7 +94,8 @@ def promising(
 
 def features(l1: np.ndarray, l2: np.ndarray) -> np.ndarray:
     """One more neuron matters most to a narrow layer. No second layer is like a middling one."""
-    return np.column_stack([np.sqrt(l1), np.sqrt(np.where(l2, l2, 8)), l2 == 0])
+    widths = np.column_stack([l1, np.where(l2, l2, 8)])
+    return np.column_stack([np.sqrt(widths) - 4 / np.maximum(widths, 1), l2 == 0])
 
 
 class Prior(NamedTuple):
