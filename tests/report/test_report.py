@@ -67,7 +67,7 @@ def run(table, command="fit", **options):
 
 @pytest.fixture(scope="module")
 def fit():
-    return run(table_of(), searcher="hill", budget=5, test_size=0.4)
+    return run(table_of(), searcher="hill", budget=5, test_size=0.4, trainer="lm")
 
 
 @pytest.fixture(scope="module")
@@ -231,7 +231,7 @@ def test_long_tables_are_sampled():
 @pytest.mark.parametrize(
     ("roles", "options", "present", "absent"),
     [
-        ({}, {}, ["3-fold", "Levenberg", "15 steps", "MacKay", "at random"], ["group", "logar"]),
+        ({}, {}, ["3-fold", "L-BFGS", "15 steps", "MacKay", "at random"], ["group", "logar"]),
         (
             {"groups": np.arange(60) // 3},
             {"validation": "holdout", "trainer": "scg", "scaling": "unit", "restarts": 2},
