@@ -74,7 +74,7 @@ def trained_hard(table, metric):
 
 
 def searchers(sources, out):
-    """Median cells and moves over 60 seeds, until the best cell is found."""
+    """Median cells and moves over 200 seeds, until the best cell is found."""
     tables = {}
     for source, (metric, _, _) in zip(sources, PAPER.values(), strict=True):
         table = read_table(source)
@@ -85,7 +85,7 @@ def searchers(sources, out):
         print(f"| scored on {rows} | best cell | cells: hill | tabu | moves: hill | tabu |")
         costs = []
         for name, table in tables.items():
-            scores, options = table[["l1", "l2", rows]], {"seeds": 60, "tolerance": 0}
+            scores, options = table[["l1", "l2", rows]], {"seeds": 200, "tolerance": 0}
             found = compare_searchers(scores, None, ["hill", "tabu"], metric=rows, **options).table
             costs.append([*found.median_evaluations, *found.median_moves])
             best = "{:.0f}:{:.0f}".format(*scores.loc[scores[rows].idxmin()])
