@@ -148,7 +148,7 @@ def short(data, slots, topologies):
     contestants = Comparing().strategies().values()
     scenarios = {
         "compare": [Search(s, study.space, seed, 40) for s in contestants for seed in range(30)],
-        "whole grid": [Search(configure("random", {}), study.space)],
+        "whole grid": [Search(configure("random", {"batch": topologies}), study.space)],
     }
     with warm_executor(Short(study.problem, like), slots) as executor:
         for name, searches in scenarios.items():

@@ -10,7 +10,7 @@ from mlpfit.models.training.problem import Job, Problem, Trial
 from mlpfit.models.training.scoring import TrainedNetwork
 from mlpfit.orchestration.execution.executor import MANY_ROWS
 
-TUNE_SECONDS = 0.04  # of the driver for each trial, with room to spare
+TUNE_SECONDS = 0.045  # of the driver for each trial, with room to spare
 LONG_SECONDS = 0.5  # a shorter job is never spread, as its networks train faster together
 MEMORY = 0.8  # how much of the estimate of a job's time outlives a result
 
@@ -43,13 +43,17 @@ class Packer:
     def size(self, jobs: int, slots: int) -> float:
         """How many jobs a trial takes when so many are needed. Below 1, they are spread."""
         share = jobs / slots / 2  # half is kept back, so that the slots end together
+        # The rows count too, as the first results are those of the quickest topologies.
+        if share < 1 and (self._seconds > LONG_SECONDS or len(self._problem.inputs) >= MANY_ROWS):
+            return share
         if not self._seconds:
-            return min(share, 1) if len(self._problem.inputs) >= MANY_ROWS else 1
+            return 1
+        most = max((1 + slots * TUNE_SECONDS) / self._seconds, 1)
         # With fewer, the driver would take longer to hand the trials out than they take to train.
         fewest = math.sqrt(jobs * TUNE_SECONDS / self._seconds)
-        most = max((1 + slots * TUNE_SECONDS) / self._seconds, 1)
-        size = min(max(share, fewest), most)
-        return size if self._seconds > LONG_SECONDS else max(size, 1)
+        if jobs > slots:  # but no slot is left out for that
+            fewest = min(fewest, max(math.ceil(jobs / slots), 3))
+        return min(max(share, fewest, 1), most)
 
     def parts(self, jobs: Iterable[Job], spread: bool) -> Iterator[Part]:
         """What is left to do of these jobs. One that has been started stays as it was cut."""

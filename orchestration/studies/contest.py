@@ -35,7 +35,8 @@ class Contest:
             for strategy in self.strategies.values():
                 Search(strategy, space)  # one that cannot search this space says so now
             # Every cell will be asked for, so find them all at once, in a fair order.
-            outcomes = explore([Search(configure("random", {}), space, self.seed)])
+            everything = configure("random", {"batch": space.size})  # no slot waits for a batch
+            outcomes = explore([Search(everything, space, self.seed)])
             return self.replay([Surface(name, space, outcomes)])
         searches = {
             label: [Search(strategy, space, seed, budget) for seed in seeds]

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -24,8 +25,10 @@ def follow() -> list[Exception]:
     sync, ending = Sync(folder), ThreadPoolExecutor().submit(sys.stdin.readline)
     with FileLock(folder / ".tracking.lock"):  # that of a killed study may still be at work
         while not ending.done():
+            began = time.process_time()
             sync("RUNNING", until=ending.done)
-            wait([ending], POLL_SECONDS)
+            cost = time.process_time() - began
+            wait([ending], POLL_SECONDS + 3 * cost)  # most of the core stays the study's
         status = ending.result().strip() or "KILLED"
         faults = sync(status, watch=lambda done, total: print(f"{done}/{total}", flush=True))
         if status == "FINISHED" and not faults:
