@@ -14,13 +14,12 @@ from mlpfit.orchestration.records.folder import VERSION
 
 RESUME = ["--out", "run", "--resume", "--json"]
 SAMPLES = Path(__file__).parents[2] / "samples"
-VERSIONS = sorted(int(sample.parent.name[1:]) for sample in SAMPLES.glob("v*/run"))
-every_version = pytest.mark.parametrize("version", VERSIONS)
+every_version = pytest.mark.parametrize("version", range(1, VERSION + 1))
 
 
 @pytest.fixture
 def version():
-    return VERSIONS[-1]
+    return VERSION
 
 
 @pytest.fixture

@@ -183,6 +183,7 @@ def test_an_input_that_only_test_rows_have_cannot_disturb_them(lab):
 
 def test_a_score_that_is_undefined_in_some_folds_still_ranks(lab):
     fit = fit_of(lab[:20], metric="r2", folds=18, budget=2, steps=3)
+    assert fit.best.outcome.loss == min(trial.outcome.loss for trial in fit.trials) < 1
     assert fit.best.candidate in fit.record.evidence.ties
 
 
