@@ -20,10 +20,13 @@ test: lint
 test-cluster: $(BIN)/mlpfit
 	$(BIN)/pytest tests/cluster -m cluster
 
-# With the lowest version of each dependency that pyproject.toml allows. TESTS chooses among them.
+# With the lowest version of each dependency that pyproject.toml allows, but the pinned torch, which
+# only a GPU uses. TESTS chooses among the tests.
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
-	sed -n 's/^ *"\([a-z0-9-]*\)[][a-z,]*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(OLDEST)/oldest.txt
+	sed -n 's/^ *"\([a-z0-9-]*\)[][a-z,]*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
+		| grep -v ^torch > $(OLDEST)/oldest.txt
+	grep ^torch constraints.txt >> $(OLDEST)/oldest.txt
 	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/oldest.txt -e '.[dev]'
 	$(OLDEST)/bin/pytest $(TESTS)
 

@@ -10,7 +10,14 @@ from typing import TypeVar
 
 T = TypeVar("T")
 # Unlike multiprocessing's, this process neither forks our threads nor runs the user's script again.
-SCRIPT = "import pickle, sys; pickle.dump(pickle.load(sys.stdin.buffer)(), sys.stdout.buffer)"
+# It is too short-lived to collect garbage, or to unload its libraries.
+SCRIPT = """
+import gc, os, pickle, sys
+gc.disable()
+pickle.dump(pickle.load(sys.stdin.buffer)(), sys.stdout.buffer)
+sys.stdout.flush()
+os._exit(0)
+"""
 
 
 @contextmanager
