@@ -69,11 +69,11 @@ def one_trial(data, seed):
     return our_seconds, their_seconds, ours.outcome.loss, np.sqrt(np.mean((theirs - y) ** 2))
 
 
-def whole_fit(data, name, contestants):
-    """Each contestant is a new process in an empty folder, on the first standard split."""
+def whole_fit(data, name, contestants, split):
+    """Each contestant is a new process in an empty folder, on one of the standard splits."""
     [path] = [*data.glob(f"clean/{name}.csv"), *data.glob(f"suite/{name}.csv")][:1]
     rows = pd.read_csv(path).drop(columns="fold", errors="ignore")
-    rows["test"] = next(test_masks(len(rows), 1)).astype(int)
+    rows["test"] = list(test_masks(len(rows), split))[-1].astype(int)
     our_seconds = None
     for contestant, command in list(CONTESTANTS.items())[:contestants]:
         with TemporaryDirectory() as folder:
@@ -93,10 +93,11 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=["trial", "concrete", "power_plant"])
     parser.add_argument("--contestants", type=int, default=len(CONTESTANTS), help="the first few")
+    parser.add_argument("--split", type=int, default=1, help="which of the twenty")
     given = parser.parse_args()
     for part in given.parts:
         if part != "trial":
-            whole_fit(given.data, part, given.contestants)
+            whole_fit(given.data, part, given.contestants, given.split)
             continue
         ours, theirs, our_rmse, their_rmse = np.array(
             [one_trial(given.data, s) for s in range(5)]

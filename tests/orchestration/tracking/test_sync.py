@@ -192,7 +192,8 @@ def test_the_model_is_served_from_its_own_requirements_and_takes_integers(origin
         url = f"http://127.0.0.1:{port}/invocations"
         answer = json.load(urlopen(Request(url, body, {"Content-Type": "application/json"})))
     expected = load_model(original / "run").predict(pd.DataFrame(rows))
-    assert answer["predictions"] == expected.to_dict("records")
+    # That environment may pick other BLAS kernels, which round the last digit differently.
+    assert answer["predictions"] == [pytest.approx(expected.iloc[0].to_dict(), rel=1e-12)]
 
 
 def test_predicting_imports_none_of_the_file_readers():
