@@ -50,7 +50,9 @@ def reader(lab, tmp_path, monkeypatch):
         rows.to_excel(name, index=False)
     for name in ("concrete.csv", "new.csv", "more_rows.csv"):
         rows.to_csv(name, index=False)
-    rows.assign(strength=rows["strength"] + 0.1).to_csv("measured.csv", index=False)
+    mixes = rows.assign(slag=np.arange(len(rows)) % 7, ash=np.arange(len(rows)) % 11)
+    mixes[["slag", "ash", *rows]].to_excel("mixes.xlsx", index=False)
+    mixes.assign(strength=rows["strength"] + 0.1).to_csv("measured.csv", index=False)
     Path("MODEL").write_text(fit_of(rows, budget=1).model.model_dump_json())
 
 
