@@ -10,14 +10,13 @@ Each worker takes about 150 MB, and the clock starts when all of them are up.
 import argparse
 import math
 import os
-import pickle
 import time
 import zlib
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -176,15 +175,12 @@ def measure(name, searches, executor, journal, slots):
 
 def long(table, slot_counts):
     study = Study.of(read_table(table), Settings())
-    saved = Path(gettempdir(), f"mlpfit-scale-{study.data_hash[:12]}.pickle")
-    if not saved.exists():
-        recorder = Recorded(study.problem)
-        clocked = Clocked(LocalExecutor(recorder), time.process_time)
-        answer, whole = timed(fit, study, Trials(clocked))
-        times = whole, clocked.times[-1] - clocked.times[0]
-        saved.write_bytes(pickle.dumps((recorder.records, recorder.setups, answer.model, times)))
-    records, setups, model, (whole, training) = pickle.loads(saved.read_bytes())
-    print(f"1 slot: {len(records)} jobs in {training:.1f} s, the study {whole:.1f} s ({saved})")
+    recorder = Recorded(study.problem)
+    clocked = Clocked(LocalExecutor(recorder), time.process_time)
+    answer, whole = timed(fit, study, Trials(clocked))
+    records, setups, model = recorder.records, recorder.setups, answer.model
+    training = clocked.times[-1] - clocked.times[0]
+    print(f"1 slot: {len(records)} jobs in {training:.1f} s, the study {whole:.1f} s")
     for slots in slot_counts:
         problem = Recorded(study.problem, records, setups, replays=True)
         with warm_executor(problem, slots) as executor:
