@@ -193,7 +193,7 @@ def test_the_model_is_served_from_its_own_requirements_and_takes_integers(origin
         answer = json.load(urlopen(Request(url, body, {"Content-Type": "application/json"})))
     expected = load_model(original / "run").predict(pd.DataFrame(rows))
     # That environment may pick other BLAS kernels, which round the last digit differently.
-    assert answer["predictions"] == [pytest.approx(expected.iloc[0].to_dict(), rel=1e-12)]
+    pd.testing.assert_frame_equal(pd.DataFrame(answer["predictions"]), expected, rtol=1e-12)
 
 
 def test_predicting_imports_none_of_the_file_readers():
