@@ -14,7 +14,9 @@ lint: $(BIN)/mlpfit
 	$(BIN)/mypy -p mlpfit
 	$(BIN)/lint-imports --no-cache
 
+# Compiled first, as the tests start hundreds of processes, which may be unable to save bytecode.
 test: lint
+	$(BIN)/python -m compileall -q mlpfit/ mlpfit/models/ mlpfit/orchestration/ mlpfit/searchers/
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 test-cluster: $(BIN)/mlpfit
