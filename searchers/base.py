@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import nsmallest
 from itertools import chain
@@ -10,7 +9,6 @@ from pathlib import Path
 from random import Random
 from typing import Any, ClassVar
 
-import ray
 from ray.tune.result import DEFAULT_METRIC
 
 from mlpfit.errors import InputError
@@ -18,9 +16,9 @@ from mlpfit.searchers.adapter import Adapter, Assignment
 from mlpfit.searchers.catalogue import configure
 from mlpfit.searchers.domains import DEFAULT_GRID, Domains, has_domains
 from mlpfit.searchers.engine import Search, warm_started
+from mlpfit.searchers.pacing import Pacer, lift_limit, reset_limit
 from mlpfit.space import Candidate, Outcome
 
-PENDING = "TUNE_MAX_PENDING_TRIALS_PG"
 LEADERS = 32  # spare workers try the neighbours of so many of the best cells
 
 Config = Mapping[str, Any]
@@ -43,6 +41,7 @@ class StrategySearcher(Adapter[Candidate]):
 
     strategy: ClassVar[str]
     uses_spare_workers: ClassVar[bool] = True
+    _pacer: Pacer | None = None  # only inside a Tuner
 
     def __init__(
         self,
@@ -59,7 +58,7 @@ class StrategySearcher(Adapter[Candidate]):
             raise InputError("points_to_evaluate must be a list of configurations, each a dict.")
         super().__init__(metric=metric, mode=mode)
         self._configure()
-        self._seed = seed
+        self._seed = seed and int(seed)  # `Random` and JSON refuse NumPy's integers
         self._has_own_space = bool(space)
         self._domains = Domains(space or DEFAULT_GRID)
         # Given points wait here, as the space and the mode may yet come from the Tuner.
@@ -70,7 +69,7 @@ class StrategySearcher(Adapter[Candidate]):
         self._interrupted: dict[str, list[Candidate]] = {}  # running when the state was saved
         self._search: Search | None = None
         self._widest_batch = 0
-        self._has_spare_workers = self._is_limited = self._has_set_pending = False
+        self._has_spare_workers = self._is_limited = False
 
     def _configure(self, **settings: object) -> None:
         self.configured = configure(self.strategy, settings)
@@ -83,12 +82,9 @@ class StrategySearcher(Adapter[Candidate]):
             if self._has_own_space:
                 return False
             self._domains, self._search = Domains(config), None
-        # Tune starts a custom searcher's trials one at a time, too slowly to fill many cores. It
-        # reads this variable between now and the first suggestion. More than a quarter of the cores
-        # would make a long queue of suggestions that no score has informed.
-        pending = int(ray.cluster_resources().get("CPU", 0)) // 4 if ray.is_initialized() else 0
-        if pending > 1 and not self._is_limited and PENDING not in os.environ:
-            os.environ[PENDING], self._has_set_pending = str(pending), True
+        is_in_tuner = "num_samples" in spec
+        if is_in_tuner and not self._is_limited and lift_limit():
+            self._pacer = Pacer()
         return True
 
     def set_max_concurrency(self, max_concurrent: int) -> bool:
@@ -96,9 +92,9 @@ class StrategySearcher(Adapter[Candidate]):
         return False  # the ConcurrencyLimiter does the limiting
 
     def suggest(self, trial_id: str) -> Any:
-        if self._has_set_pending:
-            os.environ.pop(PENDING, None)
-            self._has_set_pending = False
+        reset_limit()
+        if self._pacer and not self._pacer.admits(len(self.running)):
+            return None
         return super().suggest(trial_id)
 
     def add_evaluated_point(
@@ -174,6 +170,7 @@ class StrategySearcher(Adapter[Candidate]):
         A trial that was running may still report. As it may never do so, its cell is also
         suggested again if it is still needed, and the first result counts.
         """
+        reset_limit()
         state = json.loads(Path(checkpoint_path).read_text())
         self._seed, self._has_spare_workers = state["seed"], state.get("has_spare_workers", False)
         self._first = [Candidate(cell) for cell in state.get("first", ())]
@@ -185,7 +182,7 @@ class StrategySearcher(Adapter[Candidate]):
 
     def __getstate__(self) -> dict[str, Any]:
         # The Tuner pickles its searcher. A generator cannot be pickled, but it can be replayed.
-        return vars(self) | {"_search": None}
+        return vars(self) | {"_search": None, "_pacer": None}
 
     def _take_given_points(self) -> None:
         """Begin the strategy again, from the given points and all that has been tried."""

@@ -85,8 +85,7 @@ class Domains:
     def _axis(self, axis: str, domain: sample.Domain) -> Axis:
         if isinstance(domain, sample.Categorical) and not domain.is_grid():
             choices = _choices(axis, domain.categories)
-            ordered = all(type(value) in (int, float) for value in choices)
-            return (Axis if ordered else Nominal)(self._listed(axis, choices))
+            return (Axis if _are_numbers(choices) else Nominal)(self._listed(axis, choices))
         if not isinstance(domain, sample.Integer | sample.Float):
             raise InputError(
                 f"{axis} cannot be searched: in place of grid_search or sample_from, use "
@@ -133,9 +132,13 @@ def _choices(axis: str, categories: Sequence[Any]) -> Sequence[Any]:
     """Each choice once, and in order if they are numbers."""
     if has_domains({axis: list(categories)}):
         raise InputError(f"{axis} has a domain inside a choice: give that a key of its own.")
-    if all(type(value) in (int, float) for value in categories):
+    if _are_numbers(categories):
         return sorted(set(categories))
     return list({_identity(value): value for value in categories}.values())
+
+
+def _are_numbers(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
 
 
 def _same(choice: Any, value: Any) -> bool:

@@ -13,6 +13,7 @@ from ray import tune
 from ray.tune.execution.tune_controller import _get_max_pending_trials
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import ConcurrencyLimiter, Repeater, SearchGenerator
+from ray.util import placement_group, remove_placement_group
 from scipy.stats import ks_2samp
 
 from mlpfit.errors import InputError
@@ -43,6 +44,7 @@ def values(domain):
         tune.qloguniform(0.5, 2, 0.5),
         tune.choice([64, 16, 32, 16]),
         tune.choice([0.5, 0.1, 2]),
+        tune.choice(np.array([64, 16, 32, 16])),
     ],
 )
 def test_an_axis_holds_what_tune_itself_would_draw(domain):
@@ -186,14 +188,40 @@ def test_two_spaces_are_one_too_many():
     assert not GridSearcher(space).set_search_properties("loss", "min", space)
 
 
-@pytest.mark.parametrize(("limit", "pending"), [(None, 8), (20, 20)])
-def test_tune_may_start_several_trials_at_once_on_many_cores(monkeypatch, limit, pending):
-    monkeypatch.setattr("ray.is_initialized", lambda: True)
-    monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 32.0})
-    searcher = ConcurrencyLimiter(TabuSearcher(), limit) if limit else TabuSearcher()
-    searcher.set_search_properties("loss", "min", MIXED)
-    assert _get_max_pending_trials(SearchGenerator(searcher)) == pending
-    searcher.suggest("first")
+def test_numpy_s_numbers_serve_as_seeds(tmp_path):
+    ours, plain = (TabuSearcher(MIXED, "loss", "min", seed) for seed in (np.int64(3), 3))
+    assert ours.suggest("first") == plain.suggest("first")
+    ours.save(tmp_path / "state")
+
+
+def in_a_tuner(searcher):
+    """How many pending trials a starting Tuner allows this searcher."""
+    searcher.set_search_properties("loss", "min", MIXED, num_samples=-1)
+    return _get_max_pending_trials(SearchGenerator(searcher))
+
+
+def test_a_user_s_own_limit_on_pending_trials_stands(monkeypatch):
+    assert in_a_tuner(ConcurrencyLimiter(TabuSearcher(), 20)) == 20
+    monkeypatch.setenv("TUNE_MAX_PENDING_TRIALS_PG", "3")
+    assert in_a_tuner(searcher := TabuSearcher()) == 3
+    assert searcher.suggest("first")
+    assert os.environ["TUNE_MAX_PENDING_TRIALS_PG"] == "3"
+
+
+@pytest.mark.parametrize(("places", "queue"), [(2, 1), (32, 9)])
+def test_all_places_are_filled_and_few_trials_wait(ray_session, places, queue):
+    searcher, groups = SurrogateSearcher(), []
+    assert in_a_tuner(searcher) > places
+    for _ in range(16):  # as in Tune's loop: all suggestions on offer, then a group for each
+        while searcher.suggest(str(len(searcher.running))):
+            pass
+        groups += [
+            placement_group([{"CPU": 2 / places}]) for _ in [*searcher.running][len(groups) :]
+        ]
+        assert all(group.wait(60) for group in groups[:places])
+    for group in groups:
+        remove_placement_group(group)
+    assert len(groups) == places + queue
     assert "TUNE_MAX_PENDING_TRIALS_PG" not in os.environ
 
 
