@@ -17,7 +17,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlpfit.models.data.assembly import table_from_frames
-from mlpfit.models.data.names import listing
+from mlpfit.models.data.names import distinct_names, listing
 from mlpfit.models.data.options import Dialect, Roles
 from mlpfit.models.data.table import group_labels
 from mlpfit.models.metrics import HIGHER_IS_BETTER
@@ -163,7 +163,7 @@ class _TopologySearch(BaseEstimator):
         require(X.size, "X is empty")
         if reset:
             unnamed = [f"x{at}" for at in range(X.shape[1])]
-            self._names: list[str] = list(getattr(self, "feature_names_in_", unnamed))
+            self._names: list[str] = distinct_names(getattr(self, "feature_names_in_", unnamed))
             self._has_text: bool = not X.select_dtypes(exclude="number").empty
         return X.set_axis(self._names, axis=1)
 
@@ -202,7 +202,7 @@ class TopologySearchRegressor(RegressorMixin, _TopologySearch):
         values = check_array(y, ensure_2d=False, dtype=float, input_name="y")
         self._target_shape = values.shape[1:]
         targets = pd.DataFrame(values)
-        targets.columns = _names(y, targets.shape[1])
+        targets.columns = _target_names(y, targets.shape[1], self._names)
         return self._fit(inputs, targets, groups, _weights(sample_weight, len(targets)))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -249,7 +249,8 @@ class_weight
             weights = _weights(by_class if weights is None else by_class * weights, len(labels))
         weighed = weights is None or len(set(codes[weights > 0])) > 1
         require(weighed, "Only one class has a weight above 0")
-        self._fit(inputs, pd.DataFrame({_names(y, 1)[0]: classes}), groups, weights)
+        [name] = _target_names(y, 1, self._names)
+        self._fit(inputs, pd.DataFrame({name: classes}), groups, weights)
         require(self.model_.classes == list(classes.categories), "y lacks a saved model's class")
         return self
 
@@ -271,8 +272,8 @@ def _weights(given: ArrayLike | None, rows: int) -> np.ndarray | None:
     return weights
 
 
-def _names(y: ArrayLike, count: int) -> list[str]:
-    if isinstance(y, pd.DataFrame):
-        return [str(name) for name in y]
-    name = getattr(y, "name", None) or "y"
-    return [str(name)] if count == 1 else [f"y{at}" for at in range(count)]
+def _target_names(y: ArrayLike, count: int, inputs: list[str]) -> list[str]:
+    """The names of y's columns, or y, or y0, y1 and so on. One that an input has gains _target."""
+    unnamed = [getattr(y, "name", None) or "y"] if count == 1 else [f"y{n}" for n in range(count)]
+    names = map(str, y if isinstance(y, pd.DataFrame) else unnamed)
+    return [f"{name}_target" if name in inputs else name for name in names]

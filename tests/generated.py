@@ -71,7 +71,7 @@ def generate(seed):
     rows = model.match(cases(model, 120).iloc[: 60 + 60 * (seed % 2)])
     values = model.values(rows)
     truth = values * rng.lognormal(0, 0.3, values.shape)
-    validation = Validation(range(len(rows)), values, model.network_values(rows))
+    validation = Validation(np.arange(len(rows)), values, model.network_values(rows))
     return model.calibrated(rows, pd.DataFrame(truth), validation)
 
 

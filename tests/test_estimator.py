@@ -69,6 +69,32 @@ def test_predict_warns_of_unseen_levels_and_far_rows_but_not_of_gaps(lab):
         search.predict_interval(X[:2].assign(water=9))
 
 
+def test_a_target_is_not_named_like_an_input(lab):
+    X = lab[["water", "age"]].set_axis(["x", "y"], axis=1)
+    model = TopologySearchRegressor(**TINY).fit(X[:150], lab.strength[:150].to_numpy()).model_
+    check = model.check(X.assign(y_target=lab.strength)[150:])
+    assert check.holds and check.scores["r2"][0] > 0.5
+    clash = model.model_copy(
+        update={"targets": [model.targets[0].model_copy(update={"name": "y"})]}
+    )
+    with pytest.raises(InputError, match="'y' names both an input and the target"):
+        clash.check(X)
+
+
+def test_a_column_may_have_no_name(lab):
+    X = lab[["water", "age"]].set_axis(["", "age"], axis=1)
+    assert TopologySearchRegressor(**TINY).fit(X, lab.strength).score(X, lab.strength) > 0.5
+
+
+@pytest.mark.parametrize("kind", [bool, float])
+def test_a_classifier_is_checked_on_its_own_labels(lab, kind):
+    rows = lab.assign(strength=(lab.strength > lab.strength.median()).astype(kind))
+    X, y = rows.drop(columns="strength"), rows.strength
+    search = TopologySearchClassifier(**TINY).fit(X[:150], y[:150])
+    check = search.model_.check(rows)
+    assert (check.set_aside, check.scores["accuracy"]) == (150, [search.score(X[150:], y[150:])])
+
+
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
 def test_a_missing_label_is_named(lab, gap):
     with pytest.raises(InputError, match=r"label is missing .* rows \[199\]"):

@@ -12,12 +12,13 @@ import mlpfit
 from mlpfit.cli.terminal import print_json, say, show_check, show_table
 from mlpfit.models.data.options import Dialect, Roles
 from mlpfit.models.data.reader import read_new_rows, read_table
-from mlpfit.models.data.values import matches
+from mlpfit.models.data.values import TEXT, matches
 from mlpfit.options import pick, require
 from mlpfit.storage import write
 
 # What a spreadsheet would take for a formula. Signed numbers, with or without a unit, it would not.
-FORMULA, SIGNED = r"(?s)[-+=@].+", r"[-+]([\d.,]+([eE][-+]?\d+)?([ %±].*)?|(?i:inf|-+))"
+FORMULA = r"(?s)[-+=@].+"
+SIGNED = r"[-+]([\d.,]+([eE][-+]?\d+)?([ %±]([\pL\pN %‰±°.,/·^⁻-]|\([\d.,]+\))*)?|(?i:inf|-+))"
 
 
 def inspect(given: dict[str, Any]) -> None:
@@ -93,7 +94,7 @@ def _kept_as_text(cells: pd.Series) -> pd.Series:
     """With an apostrophe before any text that a spreadsheet would take for a formula."""
     if cells.dtype.kind in "if" or not (is_formula := matches(cells, FORMULA)).any():
         return cells
-    return cells.mask(is_formula & ~matches(cells, SIGNED), "'" + cells)
+    return (text := cells.astype(TEXT)).mask(is_formula & ~matches(cells, SIGNED), "'" + text)
 
 
 def csv_of(frame: pd.DataFrame) -> bytes:
@@ -111,10 +112,10 @@ def csv_of(frame: pd.DataFrame) -> bytes:
 
 def check_destination(out: Path, mark: bytes) -> None:
     """Only an earlier file of this command's own may be replaced, which its mark shows."""
-    require(out.parent.is_dir(), f"There is no folder {out.parent} for --out")
-    require(not out.is_dir(), f"{out} is a folder: --out takes a file")
+    require(out.parent.is_dir(), f"There is no folder {out.parent} for {out.name}")
+    require(not out.is_dir(), f"{out} is a folder: name a file")
     earlier = out.read_bytes() if out.exists() else b""
     require(
         not earlier or mark in earlier,
-        f"--out would overwrite {out}: delete it, or choose another name",
+        f"This would overwrite {out}: delete it, or choose another name",
     )

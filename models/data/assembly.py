@@ -1,6 +1,5 @@
 """Builds a `Table` from columns of text whose roles are settled, and refuses an unusable one."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +32,9 @@ def assemble(
     require(are_numbers, f"Several targets must all be numbers: give one of {listing(kinds)}")
     given, notes = notation.columns(cells, kinds), notation.notes
     targets, codes = clean_numbers(given, notes, roles.as_is)
-    lines = cells.index.get_level_values(1).to_numpy()
+    lines, line_word = cells.index.get_level_values(1).to_numpy(), cells.index[0][0].split()[-1]
+    has_code = (given.notna() & targets.isna()).any(axis=1).to_numpy()
+    in_test_file = matches(cells[roles.test_column], "test") if roles.test_file else np.False_
     is_used = targets.notna().all(axis=1).to_numpy()
     if dropped := (~is_used).sum():
         notes.append(f"Rows dropped for having no target: {dropped:,}.")
@@ -81,8 +82,10 @@ def assemble(
         weights=weights[is_used] if roles.weight else None,
         dates=ranks,
         date_column=date_column,
-        na=(*notation.na, *sorted(codes | more_codes)),
-        sentinel_lines=tuple(lines[(given.notna() & targets.isna()).any(axis=1)].tolist()),
+        na=(*notation.na, *_markers(codes | more_codes, inputs, targets)),
+        sentinel_lines=tuple(lines[has_code & ~in_test_file].tolist()),
+        sentinel_test_lines=tuple(lines[has_code & in_test_file].tolist()),
+        line_word=line_word,
     )
 
 
@@ -106,10 +109,18 @@ def table_from_frames(
     dates, column = date_ranks(text[[n for n in left_out if left_out[n] == DATES]], Notation())
     inputs, more_codes = clean_numbers(as_columns(inputs.drop(columns=[*left_out])), notes, as_is)
     per_row = {name: values[rows] for name, values in per_row.items() if values is not None}
-    table = Table("table", inputs, targets.iloc[rows].reset_index(drop=True), lines=rows, **per_row)
-    na, dropped = tuple(sorted(codes | more_codes)), tuple(np.flatnonzero(~is_known).tolist())
-    table = replace(table, notes=tuple(notes), dates=dates, date_column=column)
-    return replace(table, na=na, sentinel_lines=dropped)
+    return Table(
+        name="table",
+        inputs=inputs,
+        targets=targets.iloc[rows].reset_index(drop=True),
+        notes=tuple(notes),
+        lines=rows,
+        dates=dates,
+        date_column=column,
+        na=_markers(codes | more_codes, inputs, targets),
+        sentinel_lines=tuple(np.flatnonzero(~is_known).tolist()),
+        **per_row,
+    )
 
 
 def clean_numbers(
@@ -131,8 +142,13 @@ def clean_numbers(
             notes.append(f"Read {' and '.join(codes)} as missing, as --na would: {where}.")
         if np.isclose(column.min(), high := column.max(), rtol=1e-13, atol=0):  # 0.3 and 0.1 + 0.2
             columns[name] = column.clip(lower=high)
-    # A code that is a true value in another column must not become the model's marker.
-    return columns, {code for code in found if not columns.isin([float(code)]).any(axis=None)}
+    return columns, found
+
+
+def _markers(codes: set[str], *frames: pd.DataFrame) -> tuple[str, ...]:
+    """The codes that a model will read as missing: those that are no column's true value."""
+    true = {code for code in codes for frame in frames if frame.isin([float(code)]).any(axis=None)}
+    return tuple(sorted(codes - true))
 
 
 def _test_rows(cells: pd.Series) -> np.ndarray:

@@ -8,12 +8,18 @@ import pandas as pd
 
 from mlpfit.models.data.values import Notation, is_numeric, matches, refuse_first
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary?)?|feb(?:ruary?)?|mar(?:ch)?|apr(?:il)?|may|jun[ei]?|jul[iy]?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
 _DAY = (
     r"\d\d?(?:[-/]\d\d?[-/]|\.\d\d?\.)\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}[-/](?:0[1-9]|1[0-2])"
     rf"|(?:\d{{1,2}}[-. ]+)?{_MONTH}[- ](?:\d{{1,2}}, ?)?\d{{2,4}}"
 )
-_CLOCK = r"(?i:\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?\d\d))?)"
+_CLOCK = (  # 70:30 is a ratio
+    r"(?i:(?:(?:[01]?\d|2[0-4]):[0-5]\d|\d\d?:\d\d:\d\d(?:[.,]\d+)?)"
+    r"(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?\d\d))?)"
+)
 DATE = rf"(?i:(?:{_DAY})(?:,?[ t]{_CLOCK})?|{_CLOCK})"
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mlpfit.models.data.limits import SAMPLE_ROWS, check_limit
-from mlpfit.models.data.names import distinct_names, is_positional, name_key
+from mlpfit.models.data.names import distinct_names, is_positional, name_key, number_listing
 from mlpfit.models.data.options import Dialect
 from mlpfit.models.data.values import (
     NO_NUMBER,
@@ -120,12 +120,12 @@ class _Top:
         is_data, last = self.is_wide & (self.numbers > self.words), len(self.rows) - 1
         start = next((i for i in range(last) if is_data[i : i + 3].all()), last)
         if candidates := [i for i in range(start) if self.is_wide[i] and self.is_label[i]]:
-            return min(candidates, key=self._unlikeness_to_names)
+            return min(candidates, key=self._header_rank)
         first = self.first_numbers
         return first if self.words[first] or self._is_scale(first) else None
 
-    def _unlikeness_to_names(self, i: int) -> tuple[bool, float]:
-        """Titles stand apart from the table, and units and group names repeat themselves."""
+    def _header_rank(self, i: int) -> tuple[bool, float]:
+        """Lower for a likelier header: no gap below it, and a distinct name for each column."""
         stands_apart = self.lines[i + 1] > self.lines[i] + 1
         return stands_apart, abs(len(set(self.rows[i]) - {""}) - self.width)
 
@@ -162,12 +162,16 @@ def data_rows(cells: pd.DataFrame, notes: list[str], levels: Collection[str]) ->
     )
     labels = cells.iloc[:, 0].str.strip()
     is_total = matches(labels, TOTAL) & ~labels.isin(levels).to_numpy()
-    is_skipped |= is_total & (is_total.sum() < len(cells) / 4)
+    # Above the footer, no total follows another: such a "mean" is a level, as of a pooling method.
+    is_level = (is_total[1:] & is_total[:-1])[:-FOOTER_ROWS].any()
+    is_skipped |= is_total & (is_total.sum() < len(cells) / 4 and not is_level)
     is_footer = _is_footer(cells.tail(SAMPLE_ROWS).to_numpy(object), levels)
     is_skipped[-len(is_footer) :] |= is_footer & ~is_footer.all()
-    if lines := ", ".join(str(line) for _, line in cells.index[is_skipped][:20]):
-        notes.append(f"Skipped as totals, footnotes or repeated headers: line {lines}.")
-    return cells[~is_skipped] if lines else cells
+    if not is_skipped.any():
+        return cells
+    lines = f"{cells.index[0][0]} {number_listing(cells.index.get_level_values(1)[is_skipped])}"
+    notes.append(f"Skipped as totals, footnotes or repeated headers: {lines}.")
+    return cells[~is_skipped]
 
 
 def _is_footer(rows: np.ndarray, levels: Collection[str]) -> np.ndarray:

@@ -32,6 +32,11 @@ def name_key(name: str) -> str:
     return tidy(unicodedata.normalize("NFKC", name)).casefold()
 
 
+def words_of(name: str) -> list[str]:
+    """The words of a name: "SampleID", "sample_id" and "Sample Id" have the same two."""
+    return re.findall(r"[^\W_]+|[#(\[]", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
 def find_name(wanted: str, names: Collection[str], what: str = "column") -> str:
     """The name that is meant, forgiving letter case and padding."""
     if wanted in names:
@@ -60,3 +65,8 @@ def select_columns(frame: pd.DataFrame, names: Collection[str], source: object) 
 def listing(names: Collection[str], most: int = 40) -> str:
     shown = ", ".join(repr(name[:60]) for name in list(names)[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def number_listing(numbers: Collection[int], most: int = 20) -> str:
+    shown = ", ".join(map(str, list(numbers)[:most]))
+    return shown if len(numbers) <= most else f"{shown} and {len(numbers) - most:,} more"

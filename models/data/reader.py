@@ -64,7 +64,7 @@ def read_new_rows(
     dialect = replace(dialect, na=(*dialect.na, *model.na))
     cells, notation = open_cells(path, dialect, kinds, limited=False)
     require(len(cells), f"There are no rows of data in {path}")
-    notation.notes.clear()
+    notation.notes[:] = [n for n in notation.notes if n.startswith(("Skipped", "Read only"))]
     levels = [level for c in (*model.inputs, *model.targets) for level in getattr(c, "levels", ())]
     cells = data_rows(cells, notation.notes, levels)
     typed = notation.columns(select_columns(cells, kinds, path).apply(notation.clean), kinds)
@@ -101,7 +101,7 @@ def _with_test_file(
     test, other = open_cells(file, replace(dialect, sheet=None), list(cells))
     is_alike = {notation.decimal, other.decimal} != {".", ","}
     require(is_alike, f"{file} has another decimal mark: save both files alike")
-    test = select_columns(data_rows(test, notation.notes, levels=()), cells.columns, file)
+    test = select_columns(data_rows(test, notation.notes, cells.iloc[:, 0]), cells.columns, file)
     both = pd.concat([cells, test.apply(notation.clean)])
     both[FROM_TEST_FILE] = pd.array(["train"] * len(cells) + ["test"] * len(test), dtype=TEXT)
     return both

@@ -10,7 +10,7 @@ import pandas as pd
 from mlpfit.errors import InputError
 from mlpfit.models.data.dates import DATE
 from mlpfit.models.data.limits import MIN_ROWS, SAMPLE_ROWS
-from mlpfit.models.data.names import find_name, is_positional, listing, positional_name
+from mlpfit.models.data.names import find_name, is_positional, listing, positional_name, words_of
 from mlpfit.models.data.options import Roles
 from mlpfit.models.data.values import FEW, NO_LEVEL, NO_NUMBER, NO_RESULT, is_numeric, matches
 from mlpfit.options import require
@@ -71,6 +71,9 @@ def choose_columns(
             notes.append(f"Named like it, but used as input: {listing(alike)}. See --ignore.")
     if roles.task == "auto" and len(targets) == 1 and target not in roles.categorical:
         roles = _with_task(cells[target], roles, notes)
+    for name in (name for name in reasons if reasons[name] == CONSTANT):
+        if (cells[name] == "").any():
+            notes.append(f"{name!r} has one value and empty cells: fill them to use it.")
     left_out = {name: reason for name, reason in reasons.items() if reason and name not in inputs}
     return replace(roles, target=targets), left_out
 
@@ -138,7 +141,7 @@ def _reason_against_whole_numbers(name: str, values: np.ndarray, before: str | N
     if _says(name, ID):  # with a unit, or as a few sizes that repeat, it is an inner diameter
         is_size = distinct < len(values) if is_amount else distinct <= FEW and not is_dense
         return None if is_size else IDENTIFIER
-    is_serial = all(re.fullmatch(f"{SERIAL}|0", word) for word in _words(name) or [""])
+    is_serial = all(re.fullmatch(f"{SERIAL}|0", word) for word in words_of(name) or [""])
     if (is_serial or name == positional_name(1)) and distinct == len(values):
         return ROW_NUMBER if is_serial or (is_dense and values.min() <= 1) else None
     is_counter = before == DATES or (before == START and values[0] <= 1) or _says(name, SERIAL)
@@ -207,10 +210,5 @@ def _whole_numbers(cells: pd.Series) -> np.ndarray:
     return whole.astype("int64[pyarrow]").to_numpy(int)
 
 
-def _words(name: str) -> list[str]:
-    """The words of a name: "SampleID", "sample_id" and "Sample Id" have the same two."""
-    return re.findall(r"[^\W_]+|[#(\[]", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
 def _says(name: str, words: str) -> bool:
-    return any(re.fullmatch(words, word) for word in _words(name))
+    return any(re.fullmatch(words, word) for word in words_of(name))

@@ -26,6 +26,8 @@ class Table:
     replicates: np.ndarray | None = None  # the rows that a split may part from their setting
     na: tuple[str, ...] = ()  # what was read as missing: --na, and sentinels such as -999
     sentinel_lines: tuple[int, ...] = ()  # the rows dropped for a target such as -999
+    sentinel_test_lines: tuple[int, ...] = ()  # likewise, in the test file
+    line_word: str = "row"  # what messages call one of the `lines`
 
     @property
     def is_classification(self) -> bool:

@@ -201,7 +201,7 @@ class Notation:
         return pd.Series(pd.Categorical([label or None for label in labels]).take(codes))
 
     def _level(self, text: str) -> str:
-        text = tidy(text)
+        text = re.sub(r"^'(?=[-+=@])", "", tidy(text))  # as `predict` and `recommend` write +N
         if re.fullmatch(NO_LEVEL, text):
             return ""
         number = text.replace(",", ".") if self.decimal == "," else text

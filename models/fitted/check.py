@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from mlpfit.models.data.names import listing
+from mlpfit.models.data.frames import as_columns
+from mlpfit.models.data.names import listing, select_columns
 from mlpfit.models.fitted.codings import UNUSUAL, Number, encode
 from mlpfit.models.fitted.intervals import NORMAL_90
 from mlpfit.models.metrics import LABELS, Scores, full_score, row_losses, score
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from mlpfit.models.fitted.model import Model, Promise
 
 FALSE_ALARMS = 0.05  # shared among all the tests of one check
-MOST_EVIDENCE = 50  # rows: however many sized an interval, its true coverage is no surer than so
+MOST_EVIDENCE = 50  # the most training rows that count towards the certainty of an interval
 TOLERATED_BIAS = 0.2  # in standard deviations of the error
 MOVED = 0.5  # in an input's standard deviations
 FEW_ROWS = 10
@@ -43,8 +44,9 @@ class Check:
     notes: list[str]
 
 
-def check(model: "Model", inputs: pd.DataFrame, targets: pd.DataFrame) -> Check:
-    """Judge a model on typed rows. Those without a target, or that trained it, are left out."""
+def check(model: "Model", rows: pd.DataFrame) -> Check:
+    """Judge a model on these rows. Those without a target, or that trained it, are left out."""
+    inputs, targets = _typed(model, rows)
     promise, has_interval = model.promise, COVERAGE in model.margins
     require(promise or has_interval, "This model records no score or interval to check it against")
     is_measured = targets.notna().all(axis=1).to_numpy()
@@ -72,6 +74,21 @@ def check(model: "Model", inputs: pd.DataFrame, targets: pd.DataFrame) -> Check:
         notes.append("So few rows can show only a large change.")
     promised, counts = promise.scores if promise else {}, (len(inputs), int(is_old.sum()))
     return Check(not faults, *counts, scores, promised, coverage, bias, list(moved), notes)
+
+
+def _typed(model: "Model", rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The model's inputs and its targets among these columns, typed as they were in training."""
+    kinds = {target.name: bool(model.classes) for target in model.targets}
+    shared = listing(kinds.keys() & model.kinds)
+    require(not shared, f"{shared} names both an input and the target: fit the model again")
+    found = select_columns(rows.rename(columns=str), model.kinds | kinds, "The table")
+    typed = as_columns(found, model.kinds | kinds, model.na).replace([-np.inf, np.inf], np.nan)
+    targets = typed[list(kinds)]
+    if model.classes:  # an estimator's classes are spelt True or 1.0, where cells read true or 1
+        as_read = as_columns(pd.DataFrame({"class": model.classes}), {"class": True})["class"]
+        spelt = dict(zip(as_read, model.classes, strict=True))
+        targets = targets.apply(lambda c: c.cat.rename_categories(spelt))
+    return typed[list(model.kinds)], targets
 
 
 def _numbers(model: "Model", inputs: pd.DataFrame, targets: pd.DataFrame) -> Findings:
@@ -106,7 +123,7 @@ def _classes(model: "Model", inputs: pd.DataFrame, targets: pd.DataFrame) -> Fin
 
 
 def _uncovered(name: str, is_inside: np.ndarray, trained: int) -> Test:
-    """Beta-binomial, as the true coverage of a conformal interval has a beta distribution."""
+    """A beta-binomial test of the coverage, as a conformal interval's has a beta distribution."""
     hits, count, share = is_inside.sum(), len(is_inside), COVERAGE / 100
     chance = stats.betabinom.cdf(hits, count, share * trained, (1 - share) * trained)
     return chance, f"Only {hits:,} of {count:,} values of {name} lie in their {COVERAGE}% interval."

@@ -127,7 +127,9 @@ class Model(Predictor, frozen=True):
         model = self.model_copy(update=summary | {"measurements": record})
         if validation is None or self.classes:
             return model
-        rows, predicted, members = validation
+        once = ~pd.Index(validation.rows).duplicated()  # Monte Carlo splits hold a row out again
+        rows, predicted = validation.rows[once], validation.predicted[once]
+        members = validation.members[:, once]
         truth = targets.to_numpy()[rows]
         if len(members) == 1 or len(self.networks) == 1:  # then there is no spread to go by
             members = predicted[None]
@@ -158,10 +160,7 @@ class Model(Predictor, frozen=True):
         """Whether the model still holds on newly measured rows, which have inputs and targets."""
         from mlpfit.models.fitted.check import check  # SciPy's statistics are slow to load
 
-        kinds = {target.name: bool(self.classes) for target in self.targets}
-        found = select_columns(rows.rename(columns=str), self.kinds | kinds, "The table")
-        typed = as_columns(found, self.kinds | kinds, self.na).replace([-np.inf, np.inf], np.nan)
-        return check(self, typed[list(self.kinds)], typed[list(kinds)])
+        return check(self, rows)
 
     def save(self, path: str | Path) -> None:
         """Write the model file, which `load_model` reads."""

@@ -7,12 +7,13 @@ from itertools import pairwise
 import numpy as np
 
 from mlpfit.errors import InputError
-from mlpfit.models.data.names import find_name, listing
+from mlpfit.models.data.names import find_name, listing, words_of
 from mlpfit.models.data.values import tidy
 from mlpfit.models.recommending.space import Space, Wish
 from mlpfit.options import require
 
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+WORDS = r"(?:[^\W\d]|#)\w*(?: \w+)*"
 SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!=", "×": "*", "·": "*", "−": "-"})
 RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "=", ast.NotEq: "!=", ast.GtE: "<=", ast.Gt: "<"}
 TERMS = {1: "+ ", -1: "- ", 2: "+ 2*", -2: "- 2*"}
@@ -24,30 +25,33 @@ class Parser:
         self.space, self.one, model = space, np.eye(len(space.names) + 1)[-1], space.model
         classes = [f"P({level})" for level in model.classes]
         self.known = [*model.kinds, *(classes or [target.name for target in model.targets])]
-        stems = [re.split(r" *[(\[]", name)[0] for name in self.known]  # without their units
+        stems = list(map(_without_unit, self.known))
         short = [(at, stem) for at, stem in enumerate(stems) if stem and stems.count(stem) == 1]
         spellings = [*short, *enumerate(space.names), *enumerate(self.known)]
         self.places = {_quoted(_plain(name)): at for at, name in spellings}
         longest = "|".join(map(re.escape, sorted(self.places, key=len, reverse=True)))
-        self.name = rf"""['"`]?(?P<name>{longest})(?!(?<=\w)\w)['"`]?"""
+        self.name = rf"""['"`]?(?:(?P<name>{longest})(?!(?<=\w)\w)|(?P<words>{WORDS}))['"`]?"""
 
     def goal(self, text: str, relation: str, aim: float | str = 0) -> Wish:
         """`text` is a column or a sum. To aim at a class is to raise its probability."""
-        model = self.space.model
-        if model.classes and text.casefold() == model.targets[0].name.casefold():
+        model, target = self.space.model, self.space.model.targets[0].name
+        is_target = text.casefold() == target.casefold()
+        if model.classes and (is_target or _having(text, [*model.kinds, target]) == [target]):
             require(relation == "aim", f"Name the class that you want: --aim '{text}=CLASS'")
             return self.goal(f"P({find_name(str(aim), model.classes, 'level')})", "max")
-        is_number = text and re.fullmatch(rf"[-+]?{NUMBER}", _plain(str(aim)), re.I)
-        require(is_number, "--aim takes a target and a number, as in strength=40")
+        number = re.fullmatch(rf"[-+]?{NUMBER}", _plain(str(aim)), re.I)
+        value = float(number[0]) if number else np.nan
+        is_aim = text and np.isfinite(value)
+        require(is_aim or relation != "aim", "--aim takes a target and a number, as in strength=40")
         form = self._form(self._tree(_quoted(text) if text in self.known else text), text)
         require(form[:-1].any(), f"The goal {text!r} names no column")
         label = self.space.names[form.argmax()] if abs(form).sum() == form.max() == 1 else text
-        return Wish(label, form - float(aim) * self.one, relation, float(aim))
+        return Wish(label, form - value * self.one, relation, value)
 
     def limits(self, text: str) -> list[Wish]:
         """One for each comparison. A side may be a ratio, if its divisor is never negative."""
         said = re.fullmatch(rf"{self.name} ?(?P<sign>!?=)=? ?(?P<level>.+)", _plain(text), re.I)
-        if said and (name := self.space.names[at := self._place(said)]) in self.space.levels:
+        if said and (name := self.space.names[at := self._place(said, text)]) in self.space.levels:
             levels = list(map(_plain, self.space.levels[name]))
             word = said["level"] if said["level"] in levels else said["level"].strip("'\"")
             form = (
@@ -86,25 +90,31 @@ class Parser:
                 totals.append(Wish(text, np.array([*factors, -total.value]), "="))
         return totals
 
-    def _place(self, found: re.Match[str]) -> int:
-        return self.places[find_name(found["name"], self.places)]
+    def _place(self, found: re.Match[str], text: str) -> int:
+        """The number of the name that was written, in whole or as words that no other has."""
+        if found["name"]:
+            return self.places[find_name(found["name"], self.places)]
+        words, end, *_ = *re.split("(_predicted|_lower|_upper)$", found["words"]), ""
+        names = [n for n in _having(words, self.known) if not end or n + end in self.space.names]
+        require(names, f"In {text!r}, {found['words']!r} is none of {listing(self.known)}")
+        require(not names[1:], f"In {text!r}, {words!r} could be {listing(names)}")
+        return self.places[_quoted(_plain(names[0] + end))]
 
     def _tree(self, text: str) -> ast.expr:
         """The syntax tree, in which the space's fourth name is _3."""
 
         def spelt(found: re.Match[str]) -> str:
             if found["number"]:
-                return f"{float(found['number'])}{'' if found['times'] is None else '*'}"
-            require(found["name"], f"In {text!r}, {found[0]!r} is none of {listing(self.known)}")
-            name = self.space.names[at := self._place(found)]
+                return f" {float(found['number'])} "
+            name = self.space.names[at := self._place(found, text)]
             require(name not in self.space.levels, f"{name} is a category: write '{name} = LEVEL'")
-            return f"_{at}"
+            return f" _{at} "
 
-        tokens = rf"{self.name}|(?P<number>{NUMBER})(?P<times> ?(?=[^\W\d]))?|[\w#]+(?: \w+)*"
+        tokens = rf"{self.name}|(?P<number>{NUMBER})"
         code = re.sub(r"(?<![<>=!])=(?!=)", "==", re.sub(tokens, spelt, _plain(text), flags=re.I))
         require(len(re.findall(r"[-+*/]", code)) < 500, f"{text[:40]!r}... is too long")
         try:
-            return ast.parse(code, mode="eval").body
+            return ast.parse(code.strip(), mode="eval").body
         except (SyntaxError, ValueError):
             raise InputError(UNREADABLE.format(text)) from None
 
@@ -128,6 +138,16 @@ class Parser:
 
 def _plain(text: str) -> str:
     return tidy(text.translate(SIGNS))
+
+
+def _without_unit(name: str) -> str:
+    return re.split(r" *[(\[]", name)[0]
+
+
+def _having(words: str, names: list[str]) -> list[str]:
+    """The names in which these words stand in a row, before any unit."""
+    wanted = f" {' '.join(words_of(words))} "
+    return [name for name in names if wanted in f" {' '.join(words_of(_without_unit(name)))} "]
 
 
 def _quoted(name: str) -> str:

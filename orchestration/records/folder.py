@@ -23,6 +23,11 @@ from mlpfit.storage import json_of, write
 VERSION = 3
 MANIFEST, RECORD, REPORT, LOCK = "study.json", "record.json", "report.html", ".lock"
 RUNS = Path("runs")
+OTHER_DATA = (
+    "the data have changed, or this release reads them otherwise. If `mlpfit inspect` shows that, "
+    "as with cells like 10 mm, name the column with --categorical or --ignore. Or else choose "
+    "another --out; `mlpfit report` still shows a finished run"
+)
 
 
 @dataclass(frozen=True)
@@ -44,13 +49,15 @@ class Manifest:
         """Why this folder's trials would not be those of the other study. The budget is free."""
         if self.command != other.command:
             return [f"the command was {self.command}, now {other.command}"]
+        # These two only count through the data, which a later release may read otherwise.
+        free = ["budget", *(["categorical", "ignore"] if self.data == other.data else [])]
         changes = [
             f"{flag(name)} was {was}, now {other.options[name]}"
             for name, was in self.options.items()
-            if name != "budget" and other.options.get(name, was) != was
+            if name not in free and other.options.get(name, was) != was
         ]
         if changes or self.data != other.data:
-            return changes or ["the data have changed"]
+            return changes or [OTHER_DATA]
         return [] if self.splits == other.splits else ["the rows are now split differently"]
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mlpfit.models.data.splits import twins_across
 from mlpfit.models.fitted.model import Model, Promise
@@ -135,7 +136,9 @@ class Conclusion:
         ours = {name: honest[name] for name in self.models}
         rivals = all_rivals(study, False, self.slow_rivals if study.is_scored_by_folds else {})
         rows = study.split.train[self.best.arrays["rows"]]
-        return Scored(study, False, rows, ours, rivals, self.delivered, self.model.threshold)
+        once = ~pd.Index(rows).duplicated()  # Monte Carlo splits hold a row out again
+        ours, rivals = ({name: p[once] for name, p in each.items()} for each in (ours, rivals))
+        return Scored(study, False, rows[once], ours, rivals, self.delivered, self.model.threshold)
 
     @cached_property
     def scored(self) -> Scored | None:

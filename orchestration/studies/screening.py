@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from mlpfit.models.data.names import listing
+from mlpfit.models.data.names import listing, number_listing
 from mlpfit.models.data.splits import Split, replicates_in, set_test_aside
 from mlpfit.models.data.table import Table
 from mlpfit.models.diagnosis import Survey
+from mlpfit.models.fitted.model import Model
 from mlpfit.models.metrics import truth_of
 from mlpfit.orchestration.options import Settings
 
 LARGE_SETTING = 1 / 30  # of the rows: held out whole, such settings would make a poor test
-MOST_NAMED = 20  # lines in a note
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Screening:
     floors: tuple[float | None, ...] = ()  # for each target: predict nothing below this
     drifts: bool = False
     test_file: str | None = None  # the test rows' lines are counted in this one
+    saved_logs: tuple[bool, ...] = ()  # the `logs` of the model that the study starts from
 
     @property
     def suspect_lines(self) -> list[int]:
@@ -41,10 +43,11 @@ class Screening:
     def choices(self) -> Iterator[str]:
         """The notes on what the user may not expect."""
         table, undo = self.table, "(--as-is undoes this)"
-        places = [_named(self.suspect_lines)] if self.suspect_lines else []
-        if self.test_file and len(self.suspects.held):
-            places.append(f"{self.test_file}, {_named(self._lines(self.suspects.held))}")
-        if named := " and in ".join(places):
+        places = {table.line_word: self.suspect_lines}
+        if self.test_file:
+            lines = sorted([*self._lines(self.suspects.held), *table.sentinel_test_lines])
+            places[f"{self.test_file}, {table.line_word}"] = lines
+        if named := " and in ".join(f"{at} {number_listing(n)}" for at, n in places.items() if n):
             kept = f" {undo}" if any(map(len, self.suspects)) else ""
             yield f"The target looks mistyped or missing in {named}: left out{kept}."
         if self.drifts and table.times is not None:
@@ -53,18 +56,44 @@ class Screening:
                 "explain, so a random split would flatter the model: it was validated and tested "
                 f"on later rows than it was trained on {undo}."
             )
-        if names := listing(table.targets.columns[list(self.logs)]):
+        now, before = (set(compress(table.targets, logs)) for logs in (self.logs, self.saved_logs))
+        if names := listing(sorted(now - before)):
             yield f"The errors of {names} grow with it, so it was fitted on a log scale {undo}."
+        if names := listing(sorted(before - now)):
+            yield f"As {names} is not always above 0, it is no longer fitted on a log scale."
 
     def _lines(self, rows: np.ndarray) -> list[int]:
         return (rows if self.table.lines is None else self.table.lines[rows]).tolist()
 
 
-def screen(table: Table, settings: Settings, rows_seen: str = "") -> Screening:
-    """Split the table, and judge its training rows. Test rows are judged by what those show."""
-    splitting, seed = settings.splitting, settings.running.seed
+def screen(table: Table, settings: Settings, start: Model | None = None) -> Screening:
+    """Split the table, and judge its training rows. Test rows are judged by what those show.
+
+    The model to `start` from keeps its targets' log scales and floors, where the rows allow.
+    """
+    splitting, seed, training = settings.splitting, settings.running.seed, settings.training
+    rows_seen, saved = (start.rows_seen, start.numeric_targets) if start else ("", [])
     if splitting.as_is:
-        return Screening(table, set_test_aside(table, splitting, seed, rows_seen))
+        found = Screening(table, set_test_aside(table, splitting, seed, rows_seen))
+    else:
+        found = _surveyed(table, settings, rows_seen)
+    if table.is_classification:
+        return found
+
+    lowest, was_log = table.targets.iloc[found.split.train].min(), [target.log for target in saved]
+    # All the targets share one link, which limits on two scales could not.
+    may_log = not training.log_target and (len(lowest) == 1 or not training.lower + training.upper)
+    logs = (lowest > 0) & np.array(was_log or False) | np.array(found.logs or False) & may_log
+    may_floor = [t.log or t.floor is not None for t in saved] or not splitting.as_is
+    is_unbounded = ~logs & (not training.log_target and not training.lower)
+    floored = (lowest >= 0) & is_unbounded & np.array(may_floor)
+    floors = tuple(0.0 if has_floor else None for has_floor in floored)
+    return replace(found, logs=tuple(logs), floors=floors, saved_logs=tuple(was_log))
+
+
+def _surveyed(table: Table, settings: Settings, rows_seen: str) -> Screening:
+    """The split without its suspects, and the `logs` that the training rows call for."""
+    splitting, seed = settings.splitting, settings.running.seed
     large = max(3, LARGE_SETTING * len(table.inputs))
     table = replace(table, replicates=replicates_in(table, large))
     split = set_test_aside(table, splitting, seed, rows_seen)
@@ -84,23 +113,14 @@ def screen(table: Table, settings: Settings, rows_seen: str = "") -> Screening:
 
     suspects = Split(*(rows[wrong] for rows, wrong in zip(split, verdicts, strict=True)))
     split = Split(*(rows[~wrong] for rows, wrong in zip(split, verdicts, strict=True)))
-    training, lowest = settings.training, table.targets.iloc[split.train].min()
-    # All the targets share one link, which limits on two scales could not.
-    may_log = not training.log_target and (len(lowest) == 1 or not training.lower + training.upper)
-    logs = tuple(may_log and log for log in survey.log)
-    unbounded = [not (log or training.log_target or training.lower) for log in logs]
-    floors = tuple(0.0 if floored else None for floored in (lowest.to_numpy() >= 0) & unbounded)
-    return Screening(table, split, suspects, logs, floors, drifts, settings.roles.test_file)
+    test_file = settings.roles.test_file
+    return Screening(table, split, suspects, survey.log, drifts=drifts, test_file=test_file)
 
 
 def numbers_of(inputs: pd.DataFrame) -> np.ndarray:
     """The cells as floats, with each level as its code."""
     columns = [c.cat.codes if c.dtype == "category" else c for _, c in inputs.items()]
     return np.column_stack(columns).astype(float)
-
-
-def _named(lines: list[int]) -> str:
-    return "line " + ", ".join(map(str, [*lines[:MOST_NAMED], "..."][: len(lines)]))
 
 
 def _arrays(

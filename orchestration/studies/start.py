@@ -1,6 +1,7 @@
 """Fitting a saved model's topologies again, with its columns and limits, to more rows."""
 
 from dataclasses import replace
+from math import inf
 
 from mlpfit.models.data.splits import share_present
 from mlpfit.models.data.table import Table
@@ -37,27 +38,25 @@ def table_for(model: Model, table: Table) -> Table:
 def settings_for(model: Model, settings: Settings) -> Settings:
     """With the model's widths, and its limits unless others are given."""
     given, targets = settings.training, model.numeric_targets
-    training = replace(
-        given,
-        log_target=given.log_target or (bool(targets) and all(target.log for target in targets)),
-        lower=given.lower or tuple(target.lower for target in targets if target.lower is not None),
-        upper=given.upper or tuple(target.upper for target in targets if target.upper is not None),
-    )
+    lower = given.lower or _limits([target.lower for target in targets], -inf)
+    upper = given.upper or _limits([target.upper for target in targets], inf)
+    training = replace(given, lower=lower, upper=upper)
     l1, l2 = (",".join(map(str, widths)) for widths in zip(*_widths(model), strict=True))
     return replace(settings, grid=replace(settings.grid, l1=l1, l2=l2), training=training)
 
 
 def check_nothing_is_lost(model: Model, table: Table, settings: Settings) -> None:
-    """Networks forget the rows that they are no longer shown, and intervals need validation."""
+    """Refuse a study that would lose the model's interval, or forget its training rows."""
+    fault = "--start needs validation, or the model would lose its interval"
+    if settings.running.resume:
+        fault = "This --start run has no validation, as before 0.3, and cannot be finished. "
+        fault += "Run it anew, without --resume and with another --out"
+    require(settings.splitting.validation != "none", fault)
     share = share_present(model.rows_seen, table.inputs)
     require(
         share >= FEWEST_KEPT,
         f"Only {share:.0%} of the rows that trained the saved model are here, so it would forget "
         "the others: give all rows, old and new, in one table",
-    )
-    require(
-        settings.splitting.validation != "none",
-        "--start needs validation, or the model would lose its interval: begin a new run with it",
     )
 
 
@@ -69,6 +68,11 @@ def saved_topologies(model: Model) -> Strategy:
         yield [Candidate(first, l1=l1, l2=l2) for l1, l2 in _widths(model)]
 
     return steps
+
+
+def _limits(ends: list[float | None], no_limit: float) -> tuple[float, ...]:
+    """One for each target, or none if no target has one."""
+    return tuple(no_limit if end is None else end for end in ends) if set(ends) - {None} else ()
 
 
 def _widths(model: Model) -> list[tuple[int, ...]]:

@@ -45,7 +45,7 @@ class Study:
         huge = [name for column in largest for name in column.index[column > LARGEST]]
         require(not huge, f"The numbers in {listing(huge)} pass {LARGEST:g}: use a larger unit")
         seed, splitting = settings.running.seed, settings.splitting
-        screening = screen(table, settings, start.rows_seen if start else "")
+        screening = screen(table, settings, start)
         table, split = screening.table, screening.split
         inputs = table.inputs.iloc[split.train].reset_index(drop=True)
         for name in inputs.select_dtypes("category"):  # a level of test rows alone is unseen

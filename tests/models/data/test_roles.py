@@ -77,6 +77,7 @@ def test_columns_that_are_left_out(read, name, values, reason):
         {"pressure": COUNT + 19, "a": A},
         {"a": A, "layers": COUNT},
         {"ID": A},  # an inner diameter
+        {"solvents": ["70:30", "50:50", "10:90"] * 8, "fuel": ["octane-95", "Mark 10"] * 12},
         {"pipe_id_mm": COUNT % 3 + 10, "ID (mm)": COUNT % 12, "tube ID": COUNT % 3 * 4 + 8},
     ],
 )
@@ -166,6 +167,18 @@ def test_a_column_that_only_labels_the_groups_is_no_input(read, name, values, is
 
 def test_a_logger_s_counter_after_its_time_stamp_is_no_input(read):
     assert list(read({"at": DAYS, "n": COUNT + 5119, "a": A, "y": Y}).inputs) == ["a"]
+
+
+def test_a_level_that_reads_like_a_total_is_data_if_it_comes_twice_in_a_row(read):
+    pooling = ["max", "mean", "mean", "last", "first", "max"] + ["last", "first", "max"] * 6
+    assert len(read({"pooling": pooling, "a": A, "y": Y}).inputs) == N
+    groups = [*"aaaaa", "Total"] * 3 + [*"aaaa", "Total", "Total"]
+    assert len(read({"group": groups, "a": A, "y": Y}).inputs) == N - 5
+
+
+def test_a_column_of_ticks_and_gaps_is_noted(read):
+    table = read({"coated": ["x", None] * 12, "a": A, "y": Y})
+    assert "'coated' has one value and empty cells" in " ".join(table.notes)
 
 
 def test_rows_without_a_target_are_dropped_and_counted(read):
@@ -274,7 +287,10 @@ def test_new_rows_come_with_their_targets_and_lines(rows):
     np.testing.assert_array_equal(
         [new.inputs.a, new.targets.y], [[1, np.nan, 3], [2, np.nan, np.nan]]
     )
-    assert new.notes == ["Skipped as totals, footnotes or repeated headers: line 8."]
+    assert new.notes == [
+        "Skipped as titles or units: line 1, 3.",
+        "Skipped as totals, footnotes or repeated headers: new.csv, line 8.",
+    ]
     with pytest.raises(InputError, match="lacks 'y'"):
         rows("a\n1\n", with_targets=True, a=False)
 
@@ -311,12 +327,21 @@ def test_a_model_reads_its_missing_markers_in_a_frame():
 
 def test_predict_keeps_texts_from_becoming_formulas(tmp_path, capsysbinary):
     build([number("a")], [category("=y", ["=1+1", "@SUM(A1)"])], [()]).save(tmp_path / "m.json")
-    (tmp_path / "new.csv").write_text("a,+note\n-5,=A1\n-1e3,-5 °C\n")
+    (tmp_path / "new.csv").write_text("a,+note\n-5,=A1\n-1e3,-5 °C\n2,-1 +SUM(A1)\n")
     assert run(["predict", str(tmp_path / "m.json"), str(tmp_path / "new.csv")]) == 0
     out = pd.read_csv(io.BytesIO(capsysbinary.readouterr().out))
     assert list(out)[:3] == ["a", "'+note", "'=y_predicted"]
-    assert out.iloc[:, :2].to_numpy().tolist() == [[-5, "'=A1"], [-1000, "-5 °C"]]
+    assert out.a.tolist() == [-5, -1000, 2]
+    assert out["'+note"].tolist() == ["'=A1", "-5 °C", "'-1 +SUM(A1)"]
     assert set(out.iloc[:, 2]) <= {"'=1+1", "'@SUM(A1)"}
+
+
+def test_predict_says_which_sheet_it_read(tmp_path):
+    with pd.ExcelWriter(tmp_path / "lab.xlsx") as book:
+        pd.DataFrame({"a": A, "y": Y}).to_excel(book, sheet_name="measured", index=False)
+        pd.DataFrame({"a": A[:3]}).to_excel(book, sheet_name="planned", index=False)
+    new = read_new_rows(tmp_path / "lab.xlsx", Dialect(), model_of({"a": False}))
+    assert new.notes == ["Read only the sheet 'measured', of 2; --sheet picks another."]
 
 
 def test_a_missing_input_is_named(rows):
@@ -403,3 +428,8 @@ def test_sentinels_are_missing(read, code):
 def test_a_value_that_only_looks_like_a_sentinel_stays(read, code):
     table = read({"a": A, "y": [code, *(Y[1:] * 1600 - 800)]})
     assert (table.targets.y[0], table.na) == (code, ())
+
+
+def test_a_target_s_sentinel_is_no_marker_if_an_input_truly_has_that_value(read):
+    table = read({"pressure": COUNT % 9 + 995, "y": np.where(COUNT == 9, 999, Y)})
+    assert (len(table.inputs), table.na) == (N - 1, ())

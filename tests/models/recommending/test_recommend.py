@@ -66,7 +66,7 @@ WORKS = linear(PLANT, y=[1, 1, 1, 1, 1, 1, 0, 2, 1])
     [
         ("Water (kg/m³) <= 5", {0: 1}, -5, "<="),
         ("water  ≥ 1e-1", {0: -1}, 0.1, "<="),
-        ("`Water (kg/m³)` + 2 T == .5*(t - 4)", {0: 1, 1: 2, 2: -0.5}, 2, "="),
+        ("`Water (kg/m³)` + 2*T == .5*(t - 4)", {0: 1, 1: 2, 2: -0.5}, 2, "="),
         ("w/c-ratio-t/4 < 2", {3: 1, 2: -0.25}, -2, "<"),
         ("2*'2' > -2", {4: -2}, -2, "<"),
         ("T / (t + runs) <= 0.5", {1: 1, 2: -0.5, 5: -0.5}, 0, "<="),
@@ -88,11 +88,14 @@ def test_limits_are_read_as_people_write_them(text, factors, constant, relation)
         ({"max": "strength"}, "'strength' is none of 'Water"),
         ({"max": "3"}, "names no column"),
         ({"aim": {"y": "high"}}, "a target and a number"),
+        ({"aim": {"T": "1e999"}}, "a target and a number"),
         ({"min": "Y"}, "only one goal"),
         ({"count": 0}, "between 1 and 100"),
         ({"keep": "__import__('os').getcwd() > 1"}, "'__import__' is none of"),
         ({"keep": "T"}, "Cannot read 'T'"),
         ({"keep": "T <= 0,5"}, "Cannot read"),
+        ({"keep": "runs <= 3 runs"}, "Cannot read"),
+        ({"keep": "2T < 1"}, "Cannot read"),
         ({"keep": "T ** 2 < 1"}, "Cannot read"),
         ({"keep": "T <= 1e999"}, "Cannot read"),
         ({"keep": "T * t < 1"}, "multiplies two columns"),
@@ -108,6 +111,29 @@ def test_limits_are_read_as_people_write_them(text, factors, constant, relation)
 def test_bad_wishes_are_named(asked, message):
     with pytest.raises(InputError, match=message):
         recommend(WORKS, **{"max": "y"} | asked)
+
+
+def test_a_word_of_a_long_name_will_do_if_no_other_name_has_it():
+    names = ["Coarse Aggregate (kg)", "fine_aggregate_kg", "Age (day)"]
+    strength = "Concrete compressive strength(MPa, megapascals)"
+    parser = Parser(Space(linear(BOX.set_axis(names, axis=1), **{strength: [1, 1, 1]}), None))
+    for text in ("strength", "Compressive Strength", "strength_predicted"):
+        assert parser.goal(text, "max").text == f"{strength}_predicted"
+    [limit] = parser.limits("fine + 2*coarse aggregate <= strength_lower")
+    assert limit.form.tolist() == [2, 1, 0, 0, -1, 0, 0]
+    with pytest.raises(
+        InputError, match=r"could be 'Coarse Aggregate \(kg\)', 'fine_aggregate_kg'"
+    ):
+        parser.goal("aggregate", "min")
+    for text in ("day", "length", "gate"):
+        with pytest.raises(InputError, match="is none of"):
+            parser.goal(text, "min")
+
+
+def test_a_word_may_name_a_category():
+    model = linear(BOX.assign(**{"curing method": ["air", "steam"] * 150}), y=[1, 1, 1, 0, 1])
+    [limit] = Parser(Space(model, None)).limits("curing != steam")
+    assert (limit.form[3], limit.form[-1], limit.relation) == (1, -1, "!=")
 
 
 @settings(max_examples=4)
@@ -174,6 +200,7 @@ def test_an_aim_is_reached_or_said_to_be_out_of_reach():
     )
     assert reached.front.empty and not reached.notes
     assert "No setting reaches y_predicted = 9" in recommend(SLOPE, aim={"y": 9}).notes[0]
+    assert "y_predicted = -9" in recommend(SLOPE, aim={"y": "−9"}).notes[0]
 
 
 def test_a_mixture_adds_up_unasked():
@@ -322,6 +349,15 @@ def test_the_command_saves_only_over_its_own_plot(tmp_path, monkeypatch, capfd):
     Path("mine.png").write_text("a photograph")
     assert run([*command, "--plot", "mine.png"]) == run([*command, "--out", "next.csv"]) == 2
     assert Path("mine.png").read_text() == "a photograph"
+
+
+def test_saved_settings_read_back_with_levels_that_look_like_formulas(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    linear(BOX.assign(feed=["+N", "-N"] * 150), y=[0, 0, 0, 1, 0]).save("model.json")
+    assert run(["recommend", "model.json", "--max", "y", "--count=1", "--out", "next.csv"]) == 0
+    assert run(["predict", "model.json", "next.csv", "--out", "again.csv"]) == 0
+    [row] = pd.read_csv("again.csv").itertuples()
+    assert (row.feed, row.y_predicted) == ("'+N", 1)
 
 
 def test_the_command_loads_no_heavy_library(tmp_path):

@@ -79,6 +79,14 @@ def test_resuming_with_other_data_is_refused(stored, capsys):
     assert "the data have changed" in capsys.readouterr().err
 
 
+def test_a_column_that_an_earlier_release_read_as_labels_can_be_read_so_again(stored, capsys):
+    manifest = json.loads(Path("run/study.json").read_text())
+    assert run([*stored, "--resume", "--categorical", "curing"]) == 0
+    Path("run/study.json").write_text(json.dumps(manifest | {"data": "read otherwise"}))
+    assert run([*stored, "--resume"]) == 2
+    assert "--categorical" in capsys.readouterr().err
+
+
 def test_as_is_reads_a_table_as_the_earlier_releases_did(tmp_path, capsys):
     """Their folders resume with it, and only if the same numbers are read."""
     rows = [f"{'abcdef'[n % 6]},{-999 if n == 4 else n**2 % 17},{n % 3}\n" for n in range(36)]

@@ -46,11 +46,12 @@ def test_dates_are_followed_when_the_inputs_are_named(tmp_path):
 def test_a_suspect_in_the_test_file_is_not_named_as_a_line_of_the_data(tmp_path):
     frame = plane(100)
     frame.loc[[10, 92], "y"] *= 100
+    frame.loc[[20, 95], "y"] = -999
     test = written(frame[90:], tmp_path / "test.csv")
     table = read_table(written(frame[:90], tmp_path / "data.csv"), roles=Roles(test_file=test))
     screening = study_of(table, test_file=test).screening
-    assert screening.suspect_lines == [12]
-    assert f"in line 12 and in {test}, line 4:" in next(screening.choices())
+    assert screening.suspect_lines == [12, 22]
+    assert f"in line 12, 22 and in {test}, line 4, 7:" in next(screening.choices())
 
 
 def test_a_lone_hold_out_chooses_the_model_and_so_cannot_score_it():
@@ -77,6 +78,39 @@ def test_a_saved_model_keeps_its_threshold_and_missing_values(tmp_path):
     first = fit_of(table_of(frame, na=("-200",)), threshold=0.2, **QUICK).model
     assert fit_of(frame, start=saved(first, tmp_path), **QUICK).model.threshold == 0.2
     assert reading_for(first, Settings()).dialect.na == ("-200",)
+
+
+def test_a_saved_model_keeps_its_floor_or_its_lack_of_one(tmp_path):
+    frame = plane(40)
+    for lower, floor in (([], 0), ([-np.inf], None)):
+        start = saved(fit_of(frame, lower=lower, **QUICK).model, tmp_path)
+        assert study_of(frame, start=start).problem.coding.targets[0].floor == floor
+
+
+def test_a_saved_model_keeps_each_target_s_own_limit(tmp_path):
+    table = table_of(plane(40).assign(z=lambda rows: -rows.y), targets=2)
+    first = fit_of(table, lower=[1, -np.inf], upper=[np.inf, -1], **QUICK).model
+    again = study_of(table, start=saved(first, tmp_path)).problem.coding
+    assert again.targets == first.targets
+
+
+def test_a_saved_model_keeps_its_log_scale_while_the_target_is_positive(tmp_path):
+    frame = plane(40)
+    start = saved(fit_of(frame, log_target=True, **QUICK).model, tmp_path)
+    for as_is in (False, True):
+        study = study_of(frame, start=start, as_is=as_is)
+        assert study.problem.coding.targets[0].log
+        assert not list(study.screening.choices())
+    study = study_of(pd.concat([frame, plane(9, 1).assign(y=0)]), start=start)
+    assert [(t.log, t.floor) for t in study.problem.coding.targets] == [(False, 0)]
+    assert "no longer fitted on a log scale" in next(study.screening.choices())
+
+
+def test_monte_carlo_validation_scores_each_row_once():
+    fit = fit_of(plane(60), validation="montecarlo", test_split="folds", **QUICK)
+    rows = np.unique(np.concatenate([fold.held for fold in fit.study.problem.folds]))
+    assert sorted(fit.record.evidence.held_out.rows) == (rows + 1).tolist()
+    assert fit.record.rows["scored"] == len(rows)
 
 
 def test_a_few_added_rows_are_not_the_whole_test(tmp_path):

@@ -171,7 +171,7 @@ def test_the_estimator_warns_of_suspects_and_obeys_weights():
     frame, fresh = sample("yield"), sample("yield", seed=1)
     X, y, weights = frame.drop(columns="y"), frame.y.copy(), np.ones(300)
     y[[5, 6]], y[200:], weights[200:] = (10 * y[5], -999), y[200:] + 20, np.tile([0, 1e-4], 50)
-    with pytest.warns(UserWarning, match="-999|mistyped"):
+    with pytest.warns(UserWarning, match="-999|in row 5, 6:"):
         search = TopologySearchRegressor(**QUICK).fit(X, y, sample_weight=weights)
     assert search.suspect_rows_ == [5, 6]
     assert rmse(search.model_, fresh) < 1.25
