@@ -111,7 +111,7 @@ def csv_of(frame: pd.DataFrame) -> bytes:
 
 
 def check_destination(out: Path, mark: bytes) -> None:
-    """Only an earlier file of this command's own may be replaced, which its mark shows."""
+    """Refuse to replace a file, unless it holds the `mark` that this command's output has."""
     require(out.parent.is_dir(), f"There is no folder {out.parent} for {out.name}")
     require(not out.is_dir(), f"{out} is a folder: name a file")
     earlier = out.read_bytes() if out.exists() else b""

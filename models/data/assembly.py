@@ -12,7 +12,7 @@ from mlpfit.models.data.names import distinct_names, listing
 from mlpfit.models.data.options import Roles
 from mlpfit.models.data.roles import CONSTANT, DATES, IDENTIFIER, reason_to_leave_out
 from mlpfit.models.data.table import Table, group_labels
-from mlpfit.models.data.values import Notation, as_text, is_numeric, matches, refuse_first
+from mlpfit.models.data.values import FEW, Notation, as_text, is_numeric, matches, refuse_first
 from mlpfit.options import require
 
 NINES = [999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 9.9e37]
@@ -140,9 +140,20 @@ def clean_numbers(
             columns[name], found = (column := column.mask(is_code)), found | set(codes)
             where = f"{is_code.sum():,} in {name!r}"
             notes.append(f"Read {' and '.join(codes)} as missing, as --na would: {where}.")
+        if _may_hold_a_code(column):
+            code = f"{column.min():g}"
+            notes.append(f"{code} lies far below other values: --na {code} makes it missing.")
         if np.isclose(column.min(), high := column.max(), rtol=1e-13, atol=0):  # 0.3 and 0.1 + 0.2
             columns[name] = column.clip(lower=high)
     return columns, found
+
+
+def _may_hold_a_code(column: pd.Series) -> bool:
+    """Whether the lowest value is negative, repeats, and is over a range below many others."""
+    if not (low := column.min()) < 0 or (column == low).sum() < 3:
+        return False
+    rest = column[column > low]
+    return rest.min() - low > rest.max() - rest.min() and rest.nunique() > FEW
 
 
 def _markers(codes: set[str], *frames: pd.DataFrame) -> tuple[str, ...]:

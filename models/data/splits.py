@@ -94,6 +94,11 @@ def record_of(inputs: pd.DataFrame, earlier: str = "") -> str:
     return b64encode(hashes.tobytes()).decode()
 
 
+def are_seen(rows_seen: str, inputs: pd.DataFrame) -> np.ndarray:
+    """Which of these rows have the inputs of one of a model's training rows."""
+    return np.isin(row_hashes(inputs).astype("<u4"), _unpacked(rows_seen))
+
+
 def share_present(rows_seen: str, inputs: pd.DataFrame) -> float:
     """The share of a model's training rows that are among these."""
     return float(np.isin(_unpacked(rows_seen), row_hashes(inputs).astype("<u4")).mean())
@@ -132,8 +137,7 @@ def set_test_aside(table: Table, splitting: Splitting, seed: int, rows_seen: str
     if not rows_seen:
         return split
     units = Units.of(table, rows)
-    seen = np.isin(row_hashes(table.inputs).astype("<u4"), _unpacked(rows_seen))
-    tainted = np.isin(units.labels[split.held], units.labels[seen])
+    tainted = np.isin(units.labels[split.held], units.labels[are_seen(rows_seen, table.inputs)])
     is_few = (~tainted).sum() < FEWEST_TESTED / 2 and splitting.validation == "kfold"
     is_asked = splitting.test_size or splitting.test_split != "random" or table.is_test is not None
     held = rows[:0] if is_few and not is_asked else split.held[~tainted]  # or folds score all rows
@@ -141,7 +145,7 @@ def set_test_aside(table: Table, splitting: Splitting, seed: int, rows_seen: str
 
 
 def twins_across(table: Table, split: Split) -> int:
-    """How many held rows belong with a training row. Only the user's own split can have any."""
+    """How many held rows share their inputs or group with a training row, in a user's own split."""
     units = Units.of(table, np.arange(len(table.inputs)))
     labels = units.labels if units.groups is None else units.groups
     return int(np.isin(labels[split.held], labels[split.train]).sum())
@@ -175,7 +179,7 @@ def make_folds(table: Table, train: np.ndarray, splitting: Splitting, seed: int)
 def _representative(
     inputs: pd.DataFrame, units: Units, places: np.ndarray, share: float
 ) -> Split | None:
-    """A random test without a unit that would fill it alone, or that has a level to itself."""
+    """A random split whose test holds no very large unit and not all the rows of a level."""
     count = share * len(places)
     stays = np.bincount(units.labels)[units.labels] > max(count / 2, 1)
     if stays.sum() >= len(places) - 1:

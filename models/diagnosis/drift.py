@@ -19,7 +19,7 @@ def time_matters(probe: Probe, times: np.ndarray) -> bool:
     kernel = probe.kernel(probe.features, probe.features)
 
     def log_likelihood(covariance: np.ndarray) -> float:
-        """At the best amplitude. A border of values makes Cholesky's last row whiten them."""
+        """At the best amplitude. With the values as a last row, Cholesky also whitens them."""
         noisy = covariance + 1 + np.diag(probe.noises)
         lower = np.linalg.cholesky(np.block([[noisy, probe.values[:, None]], [probe.values, 1e30]]))
         misfit = np.sum(lower[-1, :-1] ** 2) + 1e-300
@@ -30,7 +30,7 @@ def time_matters(probe: Probe, times: np.ndarray) -> bool:
     models = [(fixed, size * varying) for fixed, varying in forms for size in (10, 100, 1000)]
     likelihoods = [log_likelihood(fixed + varying * walk) for fixed, varying in models]
     fixed, varying = models[np.argmax(likelihoods)]
-    # A walk also soaks up heavy tails. With the wrong rows' times, that is all it can do.
+    # A walk also explains heavy tails. Giving each row another's time measures that part.
     by_chance = log_likelihood(fixed + varying * np.roll(walk, 1, axis=(0, 1)))
     without = log_likelihood(kernel)
     return max(likelihoods) - without > GAIN + GAIN_A_ROW * count + 2 * max(by_chance - without, 0)

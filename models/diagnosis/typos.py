@@ -16,7 +16,7 @@ TAILS = [(degrees, width) for degrees in (1, 1.5, 2, 3, 5, 10) for width in (0.3
 
 
 class Judge:
-    """One target on one scale: a probe, its errors' distribution, and the rows that defy both."""
+    """Finds the mistyped values of one target, on the plain or the log scale, from a probe."""
 
     def __init__(self, rows: Rows, log: bool) -> None:
         features, values, weights = self.rows = rows
@@ -81,7 +81,7 @@ class Judge:
         return is_far & (odds * np.minimum(excess**6, 100 * excess) > ODDS)
 
     def _exempt_boxes(self, is_off: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Where large errors are real, as columns and their ends: rare levels, peaks, corners."""
+        """Regions whose large errors are real (rare levels, peaks), each as columns and limits."""
         features, count = self.rows.features, self.doubtful.sum()
         if count > 2 + FEW * len(features) or self.low == self.high:
             return [(np.zeros(0, int), np.zeros((2, 0)))]  # everywhere
@@ -101,7 +101,7 @@ class Judge:
     def _verdicts(
         self, rows: Rows, means: np.ndarray, spreads: np.ndarray, own: bool
     ) -> np.ndarray:
-        """The mistakes, less those that their region or their neighbours' errors bear out."""
+        """The mistaken rows, outside the exempt regions and given their neighbours' errors."""
         verdicts = self._mistaken(rows.values, means, spreads)
         at = np.flatnonzero(verdicts)
         features, spreads = rows.features[at], spreads[at]

@@ -1,14 +1,13 @@
 """What all formats share: the prediction's recorded steps, and the walk that spells them."""
 
 import re
-from collections import Counter
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mlpfit.models.data.values import NUMERIC_LEVEL
 from mlpfit.models.fitted.codings import Category, Number
-from mlpfit.models.fitted.prediction import Predictor
+from mlpfit.models.fitted.model import Model
 from mlpfit.models.fitted.steps import Expression, Step, step, where
 from mlpfit.models.options import COVERAGE
 
@@ -27,7 +26,7 @@ class Backend:
 
     SPELLINGS: ClassVar[dict[str, str]]
 
-    def translate(self, model: Predictor, any_coverage: bool = False) -> None:
+    def translate(self, model: Model, any_coverage: bool = False) -> None:
         """Spell every step, and set `columns` and `notes` to the spelt results.
 
         With `any_coverage`, the operation `margins` looks the margins up at run time.
@@ -72,12 +71,11 @@ class Backend:
         return getattr(self, name)(*operands)
 
 
-def summary(model: Predictor) -> str:
+def summary(model: Model) -> str:
     """One sentence on how the answer comes about. It holds none of the user's text."""
-    count, members = len(model.networks), Counter(network.member for network in model.networks)
+    count, trim = len(model.networks), model.trim
     if count == 1:
         return "One tanh network, fitted by mlpfit."
-    trim = sum(map(model.trim_of, members.values()))
     without = f", without the {trim} lowest and {trim} highest" if trim else ""
     mean = "weighted mean" if model.shares[1:] else "mean"
     return f"The {mean} of {count} tanh networks fitted by mlpfit{without}."

@@ -15,7 +15,7 @@ from openpyxl.utils import get_column_letter
 from mlpfit.models.data.values import NUMERIC_LEVEL
 from mlpfit.models.exports.common import INFIX, Backend
 from mlpfit.models.fitted.codings import Category, Number
-from mlpfit.models.fitted.prediction import Predictor
+from mlpfit.models.fitted.model import Model
 from mlpfit.models.fitted.steps import Step
 from mlpfit.options import require
 
@@ -64,7 +64,7 @@ class Formulas(Backend):
         **{"equal": "{0}={1}", "isnan": '{0}=""'},
     }
 
-    def __init__(self, model: Predictor) -> None:
+    def __init__(self, model: Model) -> None:
         self.steps: list[tuple[str, str]] = []  # each column's heading and formula
         self.choices: dict[str, str] = {}  # the range of each category's levels
         self._columns: dict[str, int] = {}  # the number of each step's column, by its address

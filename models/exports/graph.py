@@ -8,7 +8,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from mlpfit.models.exports.common import Backend, summary
 from mlpfit.models.fitted.codings import Category
-from mlpfit.models.fitted.prediction import Predictor
+from mlpfit.models.fitted.model import Model
 from mlpfit.options import require
 
 ML = "ai.onnx.ml"
@@ -25,7 +25,7 @@ class Graph(Backend):
         "greater_equal": "GreaterOrEqual",
     }
 
-    def __init__(self, model: Predictor) -> None:
+    def __init__(self, model: Model) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
         taken = model.kinds
@@ -87,7 +87,7 @@ class Graph(Backend):
         return self.apply("Gather", texts, self.apply("Cast", at, to=TensorProto.INT64))
 
 
-def write(model: Predictor, name: str) -> bytes:
+def write(model: Model, name: str) -> bytes:
     graph, kinds = Graph(model), model.kinds
     results = {name: graph.apply("Squeeze", block, (0,)) for name, block in graph.columns.items()}
     outputs = [_port(answer, bool(model.classes) and not at) for at, answer in enumerate(results)]

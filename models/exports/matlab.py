@@ -7,7 +7,7 @@ import numpy as np
 
 from mlpfit.models.exports.common import OPERATORS
 from mlpfit.models.exports.source import Source
-from mlpfit.models.fitted.prediction import Predictor
+from mlpfit.models.fitted.model import Model
 from mlpfit.options import require
 
 KEYWORD = (
@@ -56,7 +56,7 @@ class Matlab(Source):
         return repr(value)
 
 
-def write(model: Predictor, name: str) -> bytes:
+def write(model: Model, name: str) -> bytes:
     require(
         re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII) and not re.fullmatch(KEYWORD, name),
         f"{name!r} cannot name a MATLAB function: name the file with a letter, then up to 62 "

@@ -6,7 +6,7 @@ import numpy as np
 
 from mlpfit.models.exports.common import OPERATORS
 from mlpfit.models.exports.source import Source
-from mlpfit.models.fitted.prediction import Predictor
+from mlpfit.models.fitted.model import Model
 
 UNARY = ("exp", "log", "sqrt", "tanh", "arcsinh", "absolute", "isnan")
 
@@ -35,5 +35,5 @@ class Python(Source):
         return "np.array([\n" + "".join(f"    {row},\n" for row in value.tolist()) + "])"
 
 
-def write(model: Predictor, name: str) -> bytes:
+def write(model: Model, name: str) -> bytes:
     return Python(model, any_coverage=True).render("model.py.jinja").encode()

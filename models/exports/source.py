@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mlpfit.models.data import values
 from mlpfit.models.exports.common import Backend, summary
-from mlpfit.models.fitted.prediction import Predictor
+from mlpfit.models.fitted.model import Model
 from mlpfit.models.fitted.steps import Step
 from mlpfit.models.options import COVERAGE
 
@@ -22,7 +22,7 @@ class Source(Backend):
 
     PREFIX = ""  # before a constant's name
 
-    def __init__(self, model: Predictor, any_coverage: bool = False) -> None:
+    def __init__(self, model: Model, any_coverage: bool = False) -> None:
         self.lines: list[tuple[str, str, str]] = []  # variable, code, and a label to quote
         self.constants: dict[str, str] = {}
         self._counts: Counter[str] = Counter()

@@ -14,7 +14,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from mlpfit.models.exports.common import summary
 from mlpfit.models.exports.formulas import FRONT, ROW, Constants, Formulas, letter
 from mlpfit.models.fitted.codings import Category, Number
-from mlpfit.models.fitted.prediction import Predictor
+from mlpfit.models.fitted.model import Model
 from mlpfit.models.options import COVERAGE
 
 STEPS = "Steps"
@@ -43,7 +43,7 @@ ANSWER = {"fill": PatternFill("solid", "EAF1FB"), "border": BOX, "alignment": Al
 WARNING = {"font": Font("Calibri", 11, color="C00000")}
 
 
-def write(model: Predictor, name: str) -> bytes:
+def write(model: Model, name: str) -> bytes:
     formulas = Formulas(model)
     count = min(READY_ROWS, 10 * max(1, READY_FORMULAS // len(formulas.steps) // 10))
     rows = range(FIRST_ROW, FIRST_ROW + count)
@@ -59,7 +59,7 @@ def write(model: Predictor, name: str) -> bytes:
     return content.getvalue()
 
 
-def _front(sheet: Any, model: Predictor, formulas: Formulas, rows: range) -> None:
+def _front(sheet: Any, model: Model, formulas: Formulas, rows: range) -> None:
     names = [column.name for column in model.inputs]
     headings = [*names, *formulas.answers]
     _lay_out(sheet, [*(min(max(len(text) + 4, 14), 32) for text in headings[:-1]), 60], FIRST_ROW)
@@ -88,7 +88,7 @@ def _front(sheet: Any, model: Predictor, formulas: Formulas, rows: range) -> Non
         sheet.append(cells)
 
 
-def _help(model: Predictor) -> list[str]:
+def _help(model: Model) -> list[str]:
     interval = f" Lower and upper bound the {COVERAGE}% interval."
     return [
         summary(model) + (interval if COVERAGE in model.margins else ""),
@@ -103,7 +103,7 @@ def _hint(column: Number | Category) -> str:
     return f"{column.low:.6g} to {column.high:.6g}"
 
 
-def _number_formats(model: Predictor) -> list[str]:
+def _number_formats(model: Model) -> list[str]:
     """For each answer: probabilities as percent, and values to the digits that mean something."""
     if model.classes:
         return ["General", *["0.0%"] * len(model.classes)]

@@ -1,6 +1,5 @@
 """From goals and limits to a table of settings."""
 
-from base64 import b64decode
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -8,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mlpfit.models.data.splits import row_hashes
+from mlpfit.models.data.splits import are_seen, share_present
 from mlpfit.models.fitted.model import Model, load_model
 from mlpfit.models.recommending.advisor import Advisor
 from mlpfit.models.recommending.evolution import Assessed, distinct, front_of, spread_over
+from mlpfit.models.recommending.parser import Parser
 from mlpfit.models.recommending.space import Space
-from mlpfit.models.recommending.wishes import Parser
 from mlpfit.options import require
 
 CLOSE = 0.01  # a difference in cost that hardly matters
@@ -91,9 +90,11 @@ def recommend(
 
 
 def _already_run(model: Model, rows: pd.DataFrame) -> np.ndarray:
-    """Which candidates to skip. None in a pruned list, where a repeat is a replicate on offer."""
-    listed, run = row_hashes(rows).astype("<u4"), np.frombuffer(b64decode(model.rows_seen), "<u4")
-    return np.isin(listed, run) & (2 * np.isin(run, listed).sum() > len(run))
+    """The candidates that trained the model, if the list holds most of its training rows.
+
+    From any other list the user has removed what was run, so a repeat is offered as a replicate.
+    """
+    return are_seen(model.rows_seen, rows) & (share_present(model.rows_seen, rows) > 0.5)
 
 
 def _chosen(advisor: Advisor, found: Assessed, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -106,7 +107,7 @@ def _chosen(advisor: Advisor, found: Assessed, count: int) -> tuple[np.ndarray, 
         return found.costs[rows] if advisor.explore else advisor.shares(advisor.goals, values)
 
     order = np.argsort(sums := found.costs.sum(axis=1), kind="stable")
-    front = front_of(found.costs + sums[:, None] / 500)  # no trade of much for next to nothing
+    front = front_of(found.costs + sums[:, None] / 500)  # without extreme trade-offs
     front = front[front_of(costs(front))]
     if conflict := np.ptp(found.costs[front], axis=0).max() > CLOSE:
         order = np.r_[front[spread_over(costs(front), count)], order]

@@ -12,13 +12,17 @@ from mlpfit.models.options import COVERAGE
 LEEWAY = 0.05  # by which a limit may take an input past its range, as in "a = 0" when a was 0.01
 
 
-class Wish(NamedTuple):
-    """A sum should be "min", "max" or "aim" at 0; or it must be "<", "<=", "=" or "!=" 0."""
+class Criterion(NamedTuple):
+    """A goal or a limit on a weighted sum of inputs and outputs.
+
+    A goal's `relation` is "min", "max" or "aim" (bring it to 0). A limit's compares the sum with 0,
+    by "<", "<=", "=" or "!=".
+    """
 
     text: str
     form: np.ndarray  # a factor for each of the space's names, then a constant
     relation: str
-    aim: float = 0  # what was taken from the constant
+    aim: float = 0  # the value to aim at, which the constant already subtracts
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         used = np.flatnonzero(self.form[:-1])  # so that other empty cells do no harm
@@ -26,7 +30,7 @@ class Wish(NamedTuple):
 
 
 class Space:
-    """`names` are what goals and limits speak of: the inputs, the outputs, and their bounds."""
+    """A model's input ranges, and the `names` of its inputs, outputs and bounds, in that order."""
 
     def __init__(self, model: Model, candidates: pd.DataFrame | None) -> None:
         self.model, self.width, targets = model, len(model.inputs), [t.name for t in model.targets]
@@ -68,7 +72,7 @@ class Space:
         steps = shares * (self.high - self.low + self.is_whole)
         return self.low + np.where(self.is_whole, np.floor(steps), steps)
 
-    def repaired(self, settings: np.ndarray, limits: list[Wish]) -> np.ndarray:
+    def repaired(self, settings: np.ndarray, limits: list[Criterion]) -> np.ndarray:
         """Nearby settings within the limits on inputs. A few rows may get stuck outside.
 
         Whole numbers are rounded in turn, and the other inputs make up for each.

@@ -1,4 +1,4 @@
-"""Scores for other uses than the test stands for: a new family, setting or stretch of rows."""
+"""A fit's `other_scores`: with the suspect rows, and for a new family, setting or period."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -52,7 +52,7 @@ def prospects(study: Study, best: Trial) -> Iterator[Prospect]:
         folds = [Split(searched[~rows], searched[rows]) for rows in held]
         return LocalExecutor(replace(problem, folds=folds)).run([best.job], list)[0].scores
 
-    def dealt(labels: np.ndarray) -> np.ndarray:
+    def random_folds(labels: np.ndarray) -> np.ndarray:
         return rng.permutation(labels.max() + 1)[labels] % FOLDS
 
     def error(scores: Scores) -> str:
@@ -78,7 +78,7 @@ def prospects(study: Study, best: Trial) -> Iterator[Prospect]:
             in_turn = np.argsort(np.lexsort((rng.random(len(train)), settings))) % FOLDS
             tested, untested = validated(in_turn), best.scores
         else:
-            tested, untested = best.scores, validated(dealt(settings))
+            tested, untested = best.scores, validated(random_folds(settings))
         scores = {"tested setting": tested, "untested setting": untested}
         note = (
             f"The rows are replicates of {settings.max() + 1:,} settings, and the scores are for "
@@ -90,7 +90,7 @@ def prospects(study: Study, best: Trial) -> Iterator[Prospect]:
             note += f" The replicates' own scatter is {error(scores['replicates'])}."
         yield Prospect(scores, note)
     elif families := find_families(numbers_of(problem.inputs)):
-        new = validated(dealt(families.labels))
+        new = validated(random_folds(families.labels))
         yield Prospect(
             {"new family": new},
             f"The rows form {families.labels.max() + 1:,} families that differ only in "

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import compress, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -80,15 +80,17 @@ def screen(table: Table, settings: Settings, start: Model | None = None) -> Scre
     if table.is_classification:
         return found
 
-    lowest, was_log = table.targets.iloc[found.split.train].min(), [target.log for target in saved]
+    lowest, logs, floors = table.targets.iloc[found.split.train].min(), [], []
     # All the targets share one link, which limits on two scales could not.
     may_log = not training.log_target and (len(lowest) == 1 or not training.lower + training.upper)
-    logs = (lowest > 0) & np.array(was_log or False) | np.array(found.logs or False) & may_log
-    may_floor = [t.log or t.floor is not None for t in saved] or not splitting.as_is
-    is_unbounded = ~logs & (not training.log_target and not training.lower)
-    floored = (lowest >= 0) & is_unbounded & np.array(may_floor)
-    floors = tuple(0.0 if has_floor else None for has_floor in floored)
-    return replace(found, logs=tuple(logs), floors=floors, saved_logs=tuple(was_log))
+    for low, wants_log, old in zip_longest(lowest, found.logs, saved):
+        log = bool((may_log and wants_log) or (old and old.log and low > 0))
+        may_floor = (old.log or old.floor is not None) if old else not splitting.as_is
+        is_bounded = log or training.log_target or training.lower
+        logs.append(log)
+        floors.append(0.0 if may_floor and low >= 0 and not is_bounded else None)
+    saved_logs = tuple(old.log for old in saved)
+    return replace(found, logs=tuple(logs), floors=tuple(floors), saved_logs=saved_logs)
 
 
 def _surveyed(table: Table, settings: Settings, rows_seen: str) -> Screening:

@@ -433,3 +433,11 @@ def test_a_value_that_only_looks_like_a_sentinel_stays(read, code):
 def test_a_target_s_sentinel_is_no_marker_if_an_input_truly_has_that_value(read):
     table = read({"pressure": COUNT % 9 + 995, "y": np.where(COUNT == 9, 999, Y)})
     assert (len(table.inputs), table.na) == (N - 1, ())
+
+
+def test_an_unknown_code_is_kept_and_noted(read):
+    table = read({"a": np.where(COUNT < 4, -200, A), "coded": COUNT % 2 * 2 - 1, "y": Y})
+    assert table.inputs.a.min() == -200
+    assert [n for n in table.notes if "--na" in n] == [
+        "-200 lies far below other values: --na -200 makes it missing."
+    ]

@@ -22,8 +22,8 @@ from mlpfit.models.fitted.codings import Category, Number, Target
 from mlpfit.models.fitted.model import Model, Network
 from mlpfit.models.fitted.totals import totals_of
 from mlpfit.models.recommending.evolution import front_of
+from mlpfit.models.recommending.parser import Parser
 from mlpfit.models.recommending.space import Space
-from mlpfit.models.recommending.wishes import Parser
 
 RNG = np.random.default_rng(0)
 BOX = pd.DataFrame(np.r_[RNG.random((298, 3)), [[0] * 3, [1] * 3]], columns=list("abc"))
@@ -108,7 +108,7 @@ def test_limits_are_read_as_people_write_them(text, factors, constant, relation)
         ({"among": PLANT, "keep": ["t < 1", "T > 2"]}, "^No candidate meets 'T > 2'.$"),
     ],
 )
-def test_bad_wishes_are_named(asked, message):
+def test_bad_goals_and_limits_are_named(asked, message):
     with pytest.raises(InputError, match=message):
         recommend(WORKS, **{"max": "y"} | asked)
 

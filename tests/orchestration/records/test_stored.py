@@ -79,7 +79,9 @@ def test_resuming_with_other_data_is_refused(stored, capsys):
     assert "the data have changed" in capsys.readouterr().err
 
 
-def test_a_column_that_an_earlier_release_read_as_labels_can_be_read_so_again(stored, capsys):
+def test_a_column_that_was_read_as_labels_can_be_read_so_again(stored, monkeypatch, capsys):
+    monkeypatch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext())
+    monkeypatch.setattr("mlpfit.cli.studies.ensure_report", lambda *_: None)
     manifest = json.loads(Path("run/study.json").read_text())
     assert run([*stored, "--resume", "--categorical", "curing"]) == 0
     Path("run/study.json").write_text(json.dumps(manifest | {"data": "read otherwise"}))

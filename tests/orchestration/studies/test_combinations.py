@@ -106,6 +106,14 @@ def test_a_saved_model_keeps_its_log_scale_while_the_target_is_positive(tmp_path
     assert "no longer fitted on a log scale" in next(study.screening.choices())
 
 
+def test_a_start_run_without_validation_is_told_what_to_do(tmp_path):
+    options = {"start": saved(fit_of(plane(40), **QUICK).model, tmp_path), "validation": "none"}
+    with pytest.raises(InputError, match="needs validation"):
+        fit_of(plane(40), **options)
+    with pytest.raises(InputError, match="anew, without --resume"):
+        fit_of(plane(40), resume=True, **options)
+
+
 def test_monte_carlo_validation_scores_each_row_once():
     fit = fit_of(plane(60), validation="montecarlo", test_split="folds", **QUICK)
     rows = np.unique(np.concatenate([fold.held for fold in fit.study.problem.folds]))

@@ -9,7 +9,7 @@ import numpy as np
 from mlpfit.errors import InputError
 from mlpfit.models.data.names import find_name, listing, words_of
 from mlpfit.models.data.values import tidy
-from mlpfit.models.recommending.space import Space, Wish
+from mlpfit.models.recommending.space import Criterion, Space
 from mlpfit.options import require
 
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
@@ -21,6 +21,8 @@ UNREADABLE = "Cannot read {!r}: write a limit as in '0.3 <= a / b <= 0.5' or '2*
 
 
 class Parser:
+    """Turns the text of goals and limits into criteria over a space's names."""
+
     def __init__(self, space: Space) -> None:
         self.space, self.one, model = space, np.eye(len(space.names) + 1)[-1], space.model
         classes = [f"P({level})" for level in model.classes]
@@ -32,7 +34,7 @@ class Parser:
         longest = "|".join(map(re.escape, sorted(self.places, key=len, reverse=True)))
         self.name = rf"""['"`]?(?:(?P<name>{longest})(?!(?<=\w)\w)|(?P<words>{WORDS}))['"`]?"""
 
-    def goal(self, text: str, relation: str, aim: float | str = 0) -> Wish:
+    def goal(self, text: str, relation: str, aim: float | str = 0) -> Criterion:
         """`text` is a column or a sum. To aim at a class is to raise its probability."""
         model, target = self.space.model, self.space.model.targets[0].name
         is_target = text.casefold() == target.casefold()
@@ -46,9 +48,9 @@ class Parser:
         form = self._form(self._tree(_quoted(text) if text in self.known else text), text)
         require(form[:-1].any(), f"The goal {text!r} names no column")
         label = self.space.names[form.argmax()] if abs(form).sum() == form.max() == 1 else text
-        return Wish(label, form - value * self.one, relation, value)
+        return Criterion(label, form - value * self.one, relation, value)
 
-    def limits(self, text: str) -> list[Wish]:
+    def limits(self, text: str) -> list[Criterion]:
         """One for each comparison. A side may be a ratio, if its divisor is never negative."""
         said = re.fullmatch(rf"{self.name} ?(?P<sign>!?=)=? ?(?P<level>.+)", _plain(text), re.I)
         if said and (name := self.space.names[at := self._place(said, text)]) in self.space.levels:
@@ -58,7 +60,7 @@ class Parser:
                 np.roll(self.one, at + 1)
                 - levels.index(find_name(word, levels, "level")) * self.one
             )
-            return [Wish(repr(text), form, said["sign"])]
+            return [Criterion(repr(text), form, said["sign"])]
         tree, sides, limits = self._tree(text), [], []
         if not isinstance(tree, ast.Compare) or not {*map(type, tree.ops)} <= {*RELATIONS}:
             raise InputError(UNREADABLE.format(text))
@@ -76,18 +78,18 @@ class Parser:
             form = _product(a, d, text) - _product(c, b, text)
             require(form[:-1].any(), f"A comparison in {text!r} names no column")
             turned = -form if isinstance(sign, ast.Gt | ast.GtE) else form
-            limits.append(Wish(repr(text), turned, RELATIONS[type(sign)]))
+            limits.append(Criterion(repr(text), turned, RELATIONS[type(sign)]))
         return limits
 
-    def totals(self, limits: list[Wish]) -> list[Wish]:
-        """The constant sums of the data, but for those that the user's limits set."""
+    def totals(self, limits: list[Criterion]) -> list[Criterion]:
+        """A limit for each sum that is constant in the data, unless `limits` set that sum."""
         given, totals = [(w.form[:-1] != 0).tolist() for w in limits if w.relation == "="], []
         for total in self.space.model.totals:
             factors = [total.factors.get(name, 0) for name in self.space.names]
             terms = " ".join(TERMS[factor] + name for name, factor in total.factors.items())
             text = f"the data's {terms.removeprefix('+ ')} = {total.value:g}"
             if list(map(bool, factors)) not in given:
-                totals.append(Wish(text, np.array([*factors, -total.value]), "="))
+                totals.append(Criterion(text, np.array([*factors, -total.value]), "="))
         return totals
 
     def _place(self, found: re.Match[str], text: str) -> int:
