@@ -3,12 +3,14 @@
 import errno
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mlpfit.errors import MlpfitError
 from mlpfit.orchestration.execution.choice import executor_for
+from mlpfit.orchestration.execution.helper import shared_helper
 from mlpfit.orchestration.options import Settings
 from mlpfit.orchestration.records.folder import Manifest, RunFolder, latest_folder, new_folder
 from mlpfit.orchestration.records.journal import Journal
@@ -50,7 +52,10 @@ def carry_out(
     running, journal = study.settings.running, Journal(folder.path if folder else None)
     usual = USUAL_JOBS if study.settings.command == "fit" else study.space.size
     expected = min(study.settings.task.budget or usual, study.space.size)
-    with executor_for(study.problem, running, expected - len(journal.trials)) as executor:
+    with (
+        nullcontext() if running.jobs == 1 or study.quick_baselines else shared_helper(),
+        executor_for(study.problem, running, expected - len(journal.trials)) as executor,
+    ):
         trials = Trials(executor, journal, running.time_limit, watch)
         answer = STUDIES[study.settings.command](study, trials)
     if folder:
@@ -66,8 +71,8 @@ def open_run(
     running = settings.running
     folder = RunFolder(Path(running.out or new_folder(wanted.command, wanted.table)))
     try:
-        with folder.claimed(wanted, running.resume), tracked(folder.path, watch):
-            yield folder
+        with folder.claimed(wanted, running.resume), tracked(folder.path, watch) as wake:
+            yield replace(folder, on_save=wake)
     except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
         raise KeyboardInterrupt(folder.path) from None
     except OSError as error:

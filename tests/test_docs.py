@@ -18,7 +18,6 @@ from mlpfit.models.training.trainers import momentum
 from mlpfit.models.training.trainers.catalogue import TRAINERS, Trainer
 from mlpfit.orchestration import session
 from mlpfit.orchestration.execution.executor import LocalExecutor
-from mlpfit.orchestration.studies import rivals
 from mlpfit.searchers import tabu
 from mlpfit.searchers.catalogue import STRATEGIES, Method
 
@@ -63,7 +62,7 @@ def reader(lab, tmp_path, monkeypatch):
 def test_commands_run(page, reader, monkeypatch):
     if page.name != "README.md":  # the report and the slow baselines take seconds for each study
         monkeypatch.setattr("mlpfit.cli.studies.ensure_report", lambda *_: None)
-        monkeypatch.setattr(rivals, "in_background", lambda _: nullcontext(dict))
+        monkeypatch.setattr("mlpfit.orchestration.studies.fit.slow_rivals", lambda _: dict)
     for command, *arguments in commands_in(page):
         if command in STUDIES and not {"--replay", "--resume"} & set(arguments):
             grid = [] if "--l1" in arguments else flags(l1="1:4", l2="0:2")

@@ -5,13 +5,13 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pkgutil import resolve_name
 from typing import NoReturn
 
 from mlpfit.cli.parser import build_parser
 from mlpfit.errors import MlpfitError
-from mlpfit.orchestration.tracking.tracker import started_ahead
+from mlpfit.orchestration.execution.helper import shared_helper
 
 INTERRUPTED = 130
 
@@ -19,6 +19,7 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     # Most objects here are the libraries' own and never garbage; sweeping them costs seconds.
     gc.set_threshold(100_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on small matrices, more only spin
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & leaves it ignored
     exit_code = run(arguments)
     if exit_code == INTERRUPTED:
@@ -31,8 +32,12 @@ def run(arguments: Sequence[str] | None = None) -> int:
     """Carry out a command and return its exit code."""
     try:
         given = vars(build_parser().parse_args(arguments))
-        is_new_study = "command" in given and "resume" not in given
-        with started_ahead() if is_new_study else nullcontext():
+        with ExitStack() as stack:
+            if "command" in given and "resume" not in given and given.get("jobs") != 1:
+                # It loads what the baselines and the report need, while we load the rest.
+                helper = stack.enter_context(shared_helper())
+                helper.load("sklearn.ensemble")
+                helper.load("mlpfit.report.page")
             resolve_name(given.pop("handler"))(given)  # each command loads only its own libraries
     except MlpfitError as error:
         return _fail(str(error), error.exit_code)

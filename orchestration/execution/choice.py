@@ -3,12 +3,14 @@
 import logging
 import math
 import os
+import pickle
 import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache, partial
 from importlib import import_module
 from itertools import chain, islice
 from typing import TYPE_CHECKING
@@ -16,10 +18,12 @@ from typing import TYPE_CHECKING
 from threadpoolctl import threadpool_limits
 
 from mlpfit.models.training.problem import Job, Problem, Trial
+from mlpfit.orchestration.execution import helper
 from mlpfit.orchestration.execution.executor import MANY_ROWS, Executor, Guesses, LocalExecutor
 from mlpfit.orchestration.options import Running
 
 if TYPE_CHECKING:
+    from mlpfit.models.training.evaluator import Evaluator
     from mlpfit.orchestration.execution.tune import TuneExecutor
 
 log = logging.getLogger(__name__)
@@ -44,7 +48,11 @@ def executor_for(problem: Problem, running: Running, expected: int = 0) -> Itera
 
 
 class AutoExecutor(ExitStack):
-    """Trains on threads of this process, and moves to a local Ray once that will save time."""
+    """Trains here, and moves to a local Ray once that will save time.
+
+    A long table trains on several threads. A short one would keep them waiting for the interpreter,
+    so it has one, and the command's helper whenever that is idle.
+    """
 
     def __init__(self, problem: Problem, running: Running, expected: int) -> None:
         from joblib import cpu_count  # it knows a container's limit
@@ -59,6 +67,9 @@ class AutoExecutor(ExitStack):
             import_module("scipy.linalg")
             self.enter_context(threadpool_limits(1))
         self._pool = ThreadPoolExecutor(self._threads)
+        self._helper = helper.current.get() if self._threads == 1 < self._cores else None
+        self._pickled = pickle.dumps(problem) if self._helper else b""
+        self._helped: Job | None = None  # the helper's latest
         self._here: dict[Job, Future[list[Trial]]] = {}
         self._ray: Executor | None = None
         self._done, self._wall, self._cpu = 0, 0.0, 0.0  # jobs trained here, and their seconds
@@ -70,7 +81,8 @@ class AutoExecutor(ExitStack):
                 self._start_ray(chain(needed, likely()))
                 continue
             if not self._ray:
-                self._train(needed, self._threads - len(self._here))
+                self._train(needed, self._threads - len(self._here.keys() - {self._helped}))
+                self._give_helper(needed)
             elif rest := list(self._not_here(needed)) if self._here else needed:
                 return self._ray.run(rest, lambda: self._not_here(likely()))
             wall, cpu = time.perf_counter(), time.process_time()
@@ -78,7 +90,9 @@ class AutoExecutor(ExitStack):
             self._wall += time.perf_counter() - wall
             self._cpu += time.process_time() - cpu
         self._done += len(finished)
-        return [trial for job in finished for trial in self._here.pop(job).result()]
+        trials = [trial for job in finished for trial in self._here.pop(job).result()]
+        self._cpu += sum(trial.seconds for trial in trials if trial.job == self._helped)
+        return trials
 
     def _seconds_saved(self, needed: int) -> float:
         """How much sooner Ray would finish, given how many cores the threads keep busy."""
@@ -101,6 +115,12 @@ class AutoExecutor(ExitStack):
         for job in islice(self._not_here(jobs), count):
             self._here[job] = self._pool.submit(self._evaluate, [job])
 
+    def _give_helper(self, jobs: Iterable[Job]) -> None:
+        if self._helper and self._helper.is_idle and self._helped not in self._here:
+            for job in islice(self._not_here(jobs), 1):
+                self._here[job] = self._helper.submit(partial(_trained, self._pickled, job))
+                self._helped = job
+
     def _not_here(self, jobs: Iterable[Job]) -> Iterator[Job]:
         return (job for job in jobs if job not in self._here)
 
@@ -108,6 +128,15 @@ class AutoExecutor(ExitStack):
         self._pool.shutdown(wait=not fault, cancel_futures=True)
         if self._done and not (self._ray or fault):
             log.warning("Trained in this process, as starting Ray would not have saved time.")
+
+
+def _trained(problem: bytes, job: Job) -> list[Trial]:
+    return _evaluator(problem)([job])
+
+
+@lru_cache(1)  # it keeps the coded folds
+def _evaluator(problem: bytes) -> "Evaluator":
+    return pickle.loads(problem).evaluator("cpu")
 
 
 def _on_ray(problem: Problem, running: Running) -> "TuneExecutor":

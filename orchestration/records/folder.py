@@ -4,7 +4,7 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -64,6 +64,7 @@ class Manifest:
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+    on_save: Callable[[], object] = field(default=tuple, compare=False)
 
     @property
     def holds_a_run(self) -> bool:
@@ -125,6 +126,7 @@ class RunFolder:
             write(self.path / "scores.csv", scores.to_csv(index=False).encode())
         write(self.path / "result.json", json_of(self.summary(result)))
         write(self.path / RECORD, result.model_dump_json().encode())
+        self.on_save()
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -26,10 +26,10 @@ def compare(study: Study, trials: Trials) -> Answer:
         return {cell: trials.used[cell].outcome for cell in sorted(trials.used, key=_by_values)}
 
     contest = Contest(task.strategies(), task, study.seed)
-    with slow_rivals(study) as rivals:
-        comparison = contest.run(study.table.name, space, explore)
-        tried = [trials.used[cell] for cell in sorted(trials.used, key=_by_values)]
-        conclusion = Conclusion(study, tried, train_committee(study, trials, tried), rivals())
+    rivals = slow_rivals(study)
+    comparison = contest.run(study.table.name, space, explore)
+    tried = [trials.used[cell] for cell in sorted(trials.used, key=_by_values)]
+    conclusion = Conclusion(study, tried, train_committee(study, trials, tried), rivals)
     result = study.result(
         comparison=comparison,
         fit=conclusion.record(),

@@ -1,8 +1,8 @@
 """What is said of a trained committee: its honest scores, and what else the user should know."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from mlpfit.models.fitted.model import Model, Promise
 from mlpfit.models.metrics import truth_of
 from mlpfit.models.training.baselines import Predictions
 from mlpfit.models.training.problem import Trial
+from mlpfit.orchestration.execution.helper import in_background
 from mlpfit.orchestration.options import Comparing
 from mlpfit.orchestration.records.result import Answer, Fit, FitEvidence, Result, Tried
 from mlpfit.orchestration.studies.committee import Committee
@@ -31,16 +32,18 @@ class Conclusion:
     study: Study
     tried: list[Trial]  # in search order
     committee: Committee
-    slow_rivals: Predictions  # for the rows that are scored
+    slow_rivals: Callable[[], Predictions]  # for the rows that are scored; it may have to wait
     search: Search | None = None  # if there was just one
 
     def record(self) -> Fit:
         study, best, model = self.study, self.best, self.model
-        shown, scored = self.scored or self.validated, self.scored
+        importance = importance_of(study, model, best)
+        curves = in_background(partial(effects, model, study.problem.inputs, importance))
+        other_uses = list(prospects(study, best))
+        shown, scored = self.scored or self.validated, self.scored  # these wait for the rivals
         held_out = shown.held_out(model) if shown else None
         intervals = scored.intervals() if scored else {}
-        importance = importance_of(study, model, best)
-        others, course = [*with_suspects(scored, model), *prospects(study, best)], None
+        others, course = [*with_suspects(scored, model), *other_uses], None
         if self.search:
             surface = Surface("", study.space, self.search.seen)
             course = course_of([Run.of(self.search, surface, Comparing.tolerance)])
@@ -76,7 +79,7 @@ class Conclusion:
                 search=course,
                 held_out=held_out,
                 importance=importance,
-                **effects(model, study.problem.inputs, importance),
+                **curves(),
             ),
         )
 
@@ -134,7 +137,7 @@ class Conclusion:
             return None
         honest = {"committee": committee.honest, "single network": committee.honest_single}
         ours = {name: honest[name] for name in self.models}
-        rivals = all_rivals(study, False, self.slow_rivals if study.is_scored_by_folds else {})
+        rivals = all_rivals(study, False, self.slow_rivals() if study.is_scored_by_folds else {})
         rows = study.split.train[self.best.arrays["rows"]]
         once = ~pd.Index(rows).duplicated()  # Monte Carlo splits hold a row out again
         ours, rivals = ({name: p[once] for name, p in each.items()} for each in (ours, rivals))
@@ -147,7 +150,7 @@ class Conclusion:
         if not len(rows):
             return self.validated if study.is_scored_by_folds else None
         ours = {name: m.values(study.table.inputs.iloc[rows]) for name, m in self.models.items()}
-        rivals = all_rivals(study, True, self.slow_rivals)
+        rivals = all_rivals(study, True, self.slow_rivals())
         return Scored(study, True, rows, ours, rivals, self.delivered, self.model.threshold)
 
     @cached_property

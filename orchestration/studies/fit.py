@@ -22,11 +22,11 @@ def fit(study: Study, trials: Trials) -> Answer:
         settled = None if task.budget else stops_improving(problem, trials, name)
         search = Search(strategy, study.space, study.seed, task.budget or BUDGET, settled=settled)
 
-    with slow_rivals(study) as rivals:
-        trials.search([search], afterwards=likely_next(problem, trials))
-        tried = [trials.used[candidate] for candidate in search.seen]
-        committee = train_committee(study, trials, tried, search.best)
-        conclusion = Conclusion(study, tried, committee, rivals(), search)
+    rivals = slow_rivals(study)
+    trials.search([search], afterwards=likely_next(problem, trials))
+    tried = [trials.used[candidate] for candidate in search.seen]
+    committee = train_committee(study, trials, tried, search.best)
+    conclusion = Conclusion(study, tried, committee, rivals, search)
 
     result = study.result(
         fit=conclusion.record(),

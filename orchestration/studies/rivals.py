@@ -1,7 +1,6 @@
 """The baselines' predictions for the rows that score a study's model."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,25 +9,19 @@ import pandas as pd
 from mlpfit.models.fitted.codings import Category, Number, encode
 from mlpfit.models.metrics import truth_of
 from mlpfit.models.training.baselines import Predictions, Task, quick_baselines, slow_baselines
-from mlpfit.orchestration.execution.background import in_background
+from mlpfit.orchestration.execution.helper import in_background
 from mlpfit.orchestration.studies.study import Study
 
 Part = tuple[np.ndarray, pd.DataFrame]  # the problem's rows to learn from, and inputs to predict
 
 
-@contextmanager
-def slow_rivals(study: Study) -> Iterator[Callable[[], Predictions]]:
-    """Yields a function that gives the slow baselines. Another core fits them in the meantime."""
+def slow_rivals(study: Study) -> Callable[[], Predictions]:
+    """A function that gives the slow baselines. A helper fits them in the meantime."""
     is_tested = len(study.split.held) > 0
     if study.quick_baselines or not (is_tested or study.is_scored_by_folds):
-        yield dict
-        return
-    work = partial(slow_baselines, [_task(study, *part) for part in _parts(study, is_tested)])
-    if study.settings.running.jobs == 1:
-        yield work
-    else:
-        with in_background(work) as result:
-            yield result
+        return dict
+    tasks = [_task(study, *part) for part in _parts(study, is_tested)]
+    return in_background(partial(slow_baselines, tasks))
 
 
 def all_rivals(study: Study, on_test_rows: bool, slow: Predictions) -> Predictions:

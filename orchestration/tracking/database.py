@@ -1,110 +1,124 @@
-"""What mlpfit does to its own SQLite store directly, as MLflow's client cannot or is too slow."""
+"""The runs of mlpfit's own SQLite store, written with SQL.
+
+MLflow's client would take two seconds to load and to make the store, and 20 ms for each run.
+"""
 
 import sqlite3
 import time
 import uuid
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import closing
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Iterator
+from typing import Any
 
-from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.entities import Experiment, Metric, RunInfo
-from sqlalchemy import Engine, event
-
+from mlpfit.errors import MlpfitError
+from mlpfit.orchestration.tracking.artifacts import upload
 from mlpfit.orchestration.tracking.entries import Entry
-from mlpfit.orchestration.tracking.store import Store, uri_of
-from mlpfit.storage import write
+from mlpfit.orchestration.tracking.runs import EXPERIMENT_TAGS, REVISION, Experiment, Run
+from mlpfit.orchestration.tracking.schema import BUSY_SECONDS, prepare
+from mlpfit.orchestration.tracking.store import Store
 
-BUSY_SECONDS = 20  # another study may be writing
 BATCH = 200  # runs in one transaction
 
+PUT_RUN = """
+INSERT INTO runs (run_uuid, experiment_id, name, artifact_uri, status, start_time, end_time,
+    user_id, source_type, lifecycle_stage)
+VALUES (?, ?, ?, ?, ?, ?, ?, 'unknown', 'UNKNOWN', 'active')
+ON CONFLICT (run_uuid) DO UPDATE SET status = excluded.status, end_time = excluded.end_time
+"""
+PUT_PARAM = "INSERT OR IGNORE INTO params (run_uuid, key, value) VALUES (?, ?, ?)"
+PUT_TAG = "INSERT OR REPLACE INTO tags (run_uuid, key, value) VALUES (?, ?, ?)"
+POINT = "(run_uuid, key, value, timestamp, step, is_nan) VALUES (?, ?, ?, ?, ?, 0)"
+PUT_POINT = f"INSERT OR IGNORE INTO metrics {POINT}"
+PUT_LATEST_POINT = f"""
+INSERT INTO latest_metrics {POINT} ON CONFLICT (key, run_uuid) DO UPDATE
+SET (step, timestamp, value) = (excluded.step, excluded.timestamp, excluded.value)
+WHERE (step, timestamp, value) < (excluded.step, excluded.timestamp, excluded.value)
+"""
 
-def connect(store: Store) -> MlflowClient:
-    """Open a store. mlpfit's own is first made, or mended if its folder has moved."""
-    if store.database:
-        store.database.parent.mkdir(exist_ok=True)
-        with FileLock(store.database.with_suffix(".lock")):
-            if not store.database.exists():
-                _create(store.database)
-            _move_artifacts(store.database, str(store.artifacts))
-    return MlflowClient(store.uri)
 
+class DatabaseRuns:
+    def __init__(self, store: Store) -> None:
+        prepare(store)
+        self._store = store
+        self._database = sqlite3.connect(str(store.database), BUSY_SECONDS)
+        self._held: dict[str, list[tuple]] = {}  # each statement's rows for the next transaction
+        self._locations: dict[str, str] = {}  # of each experiment's artifacts
 
-class BulkWriter:
-    """Adds finished runs many at a time, which is twenty times faster than through the client."""
+    def experiment(self, name: str) -> Experiment | None:
+        query = "SELECT experiment_id, lifecycle_stage FROM experiments WHERE name = ?"
+        found = self._database.execute(query, [name]).fetchall()
+        return Experiment(str(found[0][0]), found[0][1] == "active") if found else None
 
-    def __init__(self, database: Path, experiment: Experiment) -> None:
-        self._database, self._experiment = database, experiment
-        self._rows: dict[str, list[dict]] = defaultdict(list)  # by table
+    def create_experiment(self, name: str) -> str:
+        with self._database:
+            number = self._database.execute(
+                "INSERT INTO experiments"
+                " (name, artifact_location, lifecycle_stage, creation_time, last_update_time)"
+                " VALUES (?1, ?2, 'active', ?3, ?3)",
+                [name, self._store.artifacts, _now()],
+            ).lastrowid
+            self._database.executemany(
+                "INSERT INTO experiment_tags (experiment_id, key, value) VALUES (?, ?, ?)",
+                [(number, *tag) for tag in EXPERIMENT_TAGS.items()],
+            )
+        return str(number)
 
-    def new_run(self, entry: Entry) -> RunInfo:
-        """A run for this entry, which is not in the store until it is added."""
-        run_id, now = uuid.uuid4().hex, round(1000 * time.time())
-        files = f"{self._experiment.artifact_location}/{run_id}/artifacts"
-        experiment, began = self._experiment.experiment_id, now - round(1000 * entry.seconds)
-        return RunInfo(run_id, experiment, "unknown", entry.status, began, now, "active", files)
+    def search(self, experiment: str, tag: str, value: str) -> Iterator[Run]:
+        runs: dict[str, Run] = {}
+        for run, status, artifacts, name, text in self._database.execute(
+            "SELECT run_uuid, status, artifact_uri, key, value FROM runs JOIN tags USING (run_uuid)"
+            " WHERE experiment_id = ? AND lifecycle_stage = 'active'"
+            " AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = ? AND value = ?)",
+            [experiment, tag, value],
+        ):
+            runs.setdefault(run, Run(run, status, artifacts, {})).tags[name] = text
+        return iter(runs.values())
 
-    def add(self, run: RunInfo, entry: Entry, points: Sequence[Metric]) -> None:
-        columns = "experiment_id user_id status start_time end_time lifecycle_stage artifact_uri"
-        described = {column: getattr(run, column) for column in columns.split()}
-        tags = {**entry.tags, "mlflow.runName": entry.name}
-        metrics = [
-            {"key": p.key, "value": p.value, "timestamp": p.timestamp, "step": p.step, "is_nan": 0}
-            for p in points
-        ]
-        tables = {
-            "runs": [described | {"name": entry.name, "source_type": "UNKNOWN"}],
-            "params": [{"key": key, "value": str(value)} for key, value in entry.params.items()],
-            "tags": [{"key": key, "value": str(value)} for key, value in tags.items()],
-            "metrics": metrics,
-            "latest_metrics": list({metric["key"]: metric for metric in metrics}.values()),
+    def write(self, experiment: str, entry: Entry, run: Run | None) -> Run:
+        key, location = run.id if run else uuid.uuid4().hex, self._location(experiment)
+        artifacts = run.artifacts if run else f"{location}/{key}/artifacts"
+        upload(entry, artifacts, self._store.uri)
+
+        tags = {name: str(value) for name, value in entry.tags.items()}
+        tags["mlflow.runName"] = entry.name
+        if entry.revision:
+            tags[REVISION] = entry.revision
+        times = _now() - round(1000 * entry.seconds), None if entry.status == "RUNNING" else _now()
+        points = entry.points()
+        rows: dict[str, Any] = {
+            PUT_RUN: [(experiment, entry.name, artifacts, entry.status, *times)],
+            PUT_PARAM: [(name, str(value)) for name, value in entry.params.items()],
+            PUT_TAG: tags.items(),
+            PUT_POINT: points,
+            PUT_LATEST_POINT: {point[0]: point for point in points}.values(),
         }
-        for table, rows in tables.items():
-            self._rows[table] += [row | {"run_uuid": run.run_id} for row in rows]
-        if len(self._rows["runs"]) >= BATCH:
+        for statement, own in rows.items():
+            self._held.setdefault(statement, []).extend((key, *row) for row in own)
+        if len(self._held[PUT_RUN]) >= BATCH:
             self.commit()
+        return Run(key, entry.status, artifacts, tags)
+
+    def delete(self, run: Run) -> None:
+        update = "UPDATE runs SET lifecycle_stage = 'deleted', deleted_time = ? WHERE run_uuid = ?"
+        self._held.setdefault(update, []).append((_now(), run.id))
 
     def commit(self) -> None:
-        tables, self._rows = self._rows, defaultdict(list)
-        with closing(sqlite3.connect(self._database, BUSY_SECONDS)) as database, database:
-            for table, rows in tables.items():
-                if rows:
-                    columns, values = ", ".join(rows[0]), ", :".join(rows[0])
-                    database.executemany(
-                        f"INSERT INTO {table} ({columns}) VALUES (:{values})", rows
-                    )
+        held, self._held, self._locations = self._held, {}, {}
+        with self._database:
+            for statement, rows in held.items():
+                self._database.executemany(statement, rows)
 
-
-def _create(database: Path) -> None:
-    """Build the store aside, so that a crash cannot leave it half made."""
-
-    def skip_disk_waits(connection: sqlite3.Connection, _: object) -> None:
-        connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
-
-    with TemporaryDirectory(prefix="mlpfit-", ignore_cleanup_errors=True) as scratch:
-        draft = Path(scratch, database.name)
-        event.listen(Engine, "connect", skip_disk_waits)  # the migrations commit hundreds of times
-        try:
-            MlflowClient(uri_of(draft))
-        finally:
-            event.remove(Engine, "connect", skip_disk_waits)
-        write(database, draft.read_bytes())
-
-
-def _move_artifacts(path: Path, here: str) -> None:
-    """MLflow stores where files are as absolute paths. Point them at the folder's present place."""
-    with closing(sqlite3.connect(path, BUSY_SECONDS)) as database, database:
-        for moved in database.execute(
-            "SELECT artifact_location, ?1 FROM experiments"
-            " WHERE artifact_location LIKE 'file:%/mlruns/artifacts' AND artifact_location != ?1",
-            [here],
-        ).fetchall():
-            for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
-                database.execute(
-                    f"UPDATE {table} SET {column} = ?2 || substr({column}, length(?1) + 1)"
-                    f" WHERE instr({column}, ?1) = 1",
-                    moved,
+    def _location(self, experiment: str) -> str:
+        if experiment not in self._locations:
+            self._locations = dict(
+                self._database.execute(
+                    "SELECT CAST(experiment_id AS TEXT), artifact_location FROM experiments"
+                    " WHERE lifecycle_stage = 'active'"
                 )
+            )
+        if experiment not in self._locations:
+            raise MlpfitError(f"it has no experiment with the id {experiment}")
+        return self._locations[experiment]
+
+
+def _now() -> int:
+    return round(1000 * time.time())

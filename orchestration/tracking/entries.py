@@ -1,5 +1,6 @@
 """What MLflow shows of a study, its topologies and its searchers."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -36,6 +37,16 @@ class Entry:
     model: Path | None = None
     status: str = "FINISHED"
     revision: str = ""  # differs for each result that a folder has held
+
+    def points(self) -> list[tuple[str, float, int, int]]:
+        """Each finite value of its metrics and curves: the name, value, milliseconds and step."""
+        # MLflow drops a point that it has already, if its time is the same too. A curve's times
+        # are made up from its steps, as some charts plot by time.
+        time = round(1000 * self.time)
+        points = [(name, float(y), time, self.step) for name, y in self.metrics.items()]
+        for name, curve in self.curves.items():
+            points += [(name, y, time + 1000 * at, at) for at, y in curve.items()]
+        return [point for point in points if math.isfinite(point[1])]
 
 
 def entries_of(folder: RunFolder, status: str, has: Callable[[str], bool]) -> Iterator[Entry]:

@@ -10,11 +10,13 @@ from contextlib import contextmanager, suppress
 from urllib.parse import quote
 from urllib.request import ProxyHandler, build_opener
 
+from mlflow import MlflowClient
+
 from mlpfit.errors import MlpfitError
-from mlpfit.orchestration.tracking.database import connect
 from mlpfit.orchestration.tracking.entries import CURVE
+from mlpfit.orchestration.tracking.runs import KIND, STUDY
+from mlpfit.orchestration.tracking.schema import prepare
 from mlpfit.orchestration.tracking.store import Store
-from mlpfit.orchestration.tracking.sync import KIND, STUDY
 
 SETTINGS = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # it would take gigabytes
@@ -31,7 +33,8 @@ BEST_FIRST = {
 
 def pages_of(store: Store) -> dict[str, str]:
     """Addresses within the UI, by what they show. The first is the one to open."""
-    client = connect(store)
+    prepare(store)
+    client = MlflowClient(store.uri)
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
     if not (studies := client.search_runs(experiments, f"tags.`{KIND}` = 'study'", max_results=1)):
         return {"The experiments": "/#/experiments"}

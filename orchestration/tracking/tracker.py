@@ -4,7 +4,6 @@ A process of its own, the follower, does that. So MLflow can neither slow the st
 and its settings stay out of the caller's environment.
 """
 
-import json
 import logging
 import os
 import re
@@ -12,6 +11,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from mlpfit.orchestration.tracking.store import SETTINGS, Store
@@ -21,33 +21,21 @@ INTERRUPT_PATIENCE = 1.5  # seconds to wait for MLflow after Ctrl-C
 Progress = Callable[[int, int], None]
 """Is told how many runs are written, and of how many."""
 
-_spares: list[subprocess.Popen[str]] = []
-
 
 @contextmanager
-def started_ahead() -> Iterator[None]:
-    """Let a follower load MLflow now, for a study in the block. Until then it writes nothing."""
-    with _follower() as spare:
-        _spares.append(spare)
-        try:
-            yield
-        finally:
-            _spares.clear()
+def tracked(folder: Path, watch: Progress | None = None) -> Iterator[Callable[[], None]]:
+    """Follow the folder during the block, and wait at its end until MLflow has caught up.
 
-
-@contextmanager
-def tracked(folder: Path, watch: Progress | None = None) -> Iterator[None]:
-    """Follow the folder during the block, and wait at its end until MLflow has caught up."""
+    The follower leaves a study's first seconds alone. The function yielded wakes it sooner.
+    """
     with ExitStack() as stack:
-
-        def follow() -> subprocess.Popen[str]:
-            follower = _spares.pop() if _spares else stack.enter_context(_follower())
-            _tell(follower, json.dumps(str(folder.resolve())))
-            return follower
-
-        follower = None if Store().has_caught_up(folder) else follow()
+        is_due = not Store().has_caught_up(folder)
+        follower = stack.enter_context(_follower(folder)) if is_due else None
+        wake = partial(_tell, follower, "") if follower else lambda: None
+        if not Store().database:  # it has MLflow to load
+            wake()
         try:
-            yield
+            yield wake
         except BaseException as fault:
             with suppress(subprocess.TimeoutExpired):
                 if follower and isinstance(fault, Exception):
@@ -55,18 +43,18 @@ def tracked(folder: Path, watch: Progress | None = None) -> Iterator[None]:
                 elif follower:
                     follower.communicate(timeout=INTERRUPT_PATIENCE)
             raise
-        if (follower or not Store().has_caught_up(folder)) and (
-            reason := _finish(follower or follow(), "FINISHED", watch)
-        ):
+        if not (follower or Store().has_caught_up(folder)):
+            follower = stack.enter_context(_follower(folder))
+        if follower and (reason := _finish(follower, "FINISHED", watch)):
             logging.getLogger(__name__).warning(
                 f"MLflow is behind ({reason}). Run the same command with --resume to catch up."
             )
 
 
 @contextmanager
-def _follower() -> Iterator[subprocess.Popen[str]]:
+def _follower(folder: Path) -> Iterator[subprocess.Popen[str]]:
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "mlpfit.orchestration.tracking.follower"],
+        [sys.executable, "-P", "-m", "mlpfit.orchestration.tracking.follower", folder.resolve()],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

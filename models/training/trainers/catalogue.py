@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mlpfit.models.fitted.shape import Shape
+if TYPE_CHECKING:  # the command line lists the trainers before NumPy is loaded
+    from mlpfit.models.fitted.shape import Shape
 
 LM_WEIGHTS = 700  # a step of Levenberg-Marquardt takes time by their square or cube
 CURVATURE_ROWS = 2000  # a longer table's curvature comes from a sample of this size
@@ -29,7 +30,7 @@ class Trainer:
         useful = max(rows / 1200, 0.01 / max(unexplained, 0.01) ** 2, 1 / 4)
         return round(self.steps * min(useful, 3, max(30_000 / rows, 1)))
 
-    def workspace(self, shape: Shape) -> int:
+    def workspace(self, shape: "Shape") -> int:
         """About how many numbers it holds for each network."""
         weights = shape.weight_count
         if self.factorises:

@@ -15,7 +15,7 @@ OPTIONS = SMALL | {"steps": 10, "device": "cpu"}
 def test_the_choice_is_said_and_changes_nothing(ray_seconds, said, lab, monkeypatch, caplog):
     monkeypatch.setattr(choice, "RAY_SECONDS", ray_seconds)
     monkeypatch.setattr(choice, "MANY_ROWS", 0)
-    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    monkeypatch.setattr("joblib.cpu_count", lambda **_: 2)
     study = study_of(lab, **OPTIONS)
     with choice.executor_for(study.problem, study.settings.running, expected=1000) as executor:
         done = Done(study, executor)

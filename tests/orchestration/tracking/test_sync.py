@@ -1,15 +1,17 @@
 """Bringing a real MLflow store up to date with a run folder, and what users then do with it."""
 
+import gzip
 import json
 import os
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import sysconfig
 import venv
-from contextlib import chdir, nullcontext
+from contextlib import chdir, closing, nullcontext
 from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import unquote
@@ -25,7 +27,8 @@ from packaging.requirements import Requirement
 from mlpfit import load_model
 from mlpfit.cli import run
 from mlpfit.orchestration.records.journal import arrays_path, read_trials
-from mlpfit.orchestration.tracking import tracker
+from mlpfit.orchestration.tracking import schema, sync, tracker
+from mlpfit.orchestration.tracking.client import ClientRuns
 from mlpfit.orchestration.tracking.store import SETTINGS, Store
 from mlpfit.orchestration.tracking.sync import Sync
 
@@ -37,7 +40,7 @@ def original(lab_csv, tmp_path_factory):
     """A project with a finished run, and a store that has it."""
     project = tmp_path_factory.mktemp("original")
     with chdir(project), pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext())
+        patch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext(tuple))
         assert run(["fit", str(lab_csv), *flags(**SMALL, steps=3, jobs=1, out="run")]) == 0
         assert not Sync(Path("run"))("FINISHED")
     return project
@@ -79,23 +82,60 @@ def test_a_failing_entry_holds_up_no_other_and_a_second_sync_changes_nothing(pro
     assert topologies() == whole
 
 
-def test_runs_written_in_bulk_equal_those_that_mlflow_writes(project, monkeypatch):
+def test_runs_written_with_sql_equal_those_that_mlflow_writes(project, monkeypatch):
     def content(run):
         tags = {name: tag for name, tag in run.data.tags.items() if name != "mlflow.parentRunId"}
-        curve = client.get_metric_history(run.info.run_id, "training_error")
+        curves = (client.get_metric_history(run.info.run_id, name) for name in run.data.metrics)
+        files = client.list_artifacts(run.info.run_id)
         return (
             (run.info.status, run.info.lifecycle_stage, run.data.params, run.data.metrics, tags),
-            [(point.step, point.timestamp, point.value) for point in curve],
-            [(file.path, file.file_size) for file in client.list_artifacts(run.info.run_id)],
+            sorted((p.key, p.step, p.timestamp, p.value) for curve in curves for p in curve),
+            [(file.path, file.file_size) for file in files],
         )
 
+    def runs(experiment):
+        kinds = "study", "topology", "searcher"
+        return {n: content(run) for kind in kinds for n, run in runs_of(experiment, kind).items()}
+
     client = MlflowClient(Store().uri)
-    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", client.create_experiment("by id", "elsewhere"))
-    monkeypatch.setattr("mlpfit.orchestration.tracking.sync.BulkWriter", lambda *_: None)
-    assert not Sync(project / "run")("FINISHED")
-    bulk, slow = ({n: content(run) for n, run in runs_of(e).items()} for e in ("mlpfit", "by id"))
-    assert len(bulk) == 6
-    assert bulk == slow
+    by_id = client.create_experiment("by id", "elsewhere")
+    for budget in (6, 7, 5):  # a later result takes the place of an earlier one
+        with monkeypatch.context() as patch:
+            patch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext(tuple))
+            patch.setattr("mlpfit.cli.studies.ensure_report", lambda *_: None)
+            assert run([*RESUME, "--budget", str(budget), "--jobs", "1"]) == 0
+            assert not Sync(project / "run")("FINISHED")
+            patch.setenv("MLFLOW_EXPERIMENT_ID", by_id)
+            patch.setattr(sync, "_connect", lambda store: ClientRuns(store.uri))
+            assert not Sync(project / "run")("FINISHED")
+    assert len(runs("mlpfit")) == 9
+    assert runs("mlpfit") == runs("by id")
+
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", "99")
+    [fault] = Sync(project / "run")("FINISHED")
+    assert "no experiment with the id 99" in str(fault)
+
+
+def test_the_kept_schema_is_the_one_that_mlflow_makes(tmp_path, monkeypatch):
+    def lines(sql):  # MLflow lists a table's constraints in any order
+        return sorted(line.strip(" \t,") for line in sql.splitlines())
+
+    kept = gzip.decompress(schema.kept_schema().read_bytes()).decode()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(schema, "kept_schema", lambda: tmp_path / "of another version")
+    schema.prepare(Store())
+    with closing(sqlite3.connect(Store().database)) as database:
+        database.execute(schema.PLACE_EXPERIMENTS, ["", 0])
+        assert lines("\n".join(database.iterdump())) == lines(kept)
+
+
+def test_a_sync_with_the_own_store_does_not_load_mlflow(original, tmp_path):
+    script = (
+        "import sys, pathlib; from mlpfit.orchestration.tracking.sync import Sync;"
+        "assert not Sync(pathlib.Path(sys.argv[1]))('FINISHED'); assert 'mlflow' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, original / "run"], cwd=tmp_path, check=True)
+    assert len(tracked_runs(store_in(tmp_path))["topology"]) == 6
 
 
 def test_a_moved_store_finds_its_files_and_a_resume_syncs_once(project, original, monkeypatch):
@@ -141,8 +181,8 @@ def test_ui_opens_on_the_study_and_tracking_catches_up_with_a_server(project, mo
         assert searcher.info.run_id in curves
 
         for name in ("mlpfit", "mlpfit-2"):
-            sync = Sync(remote / "run")
-            assert not sync("FINISHED")
+            catch_up = Sync(remote / "run")
+            assert not catch_up("FINISHED")
             assert [run.info.status for run in runs_of(name).values()] == ["FINISHED"] * 7
             client = MlflowClient(uri)
             client.delete_experiment(client.get_experiment_by_name(name).experiment_id)
@@ -151,7 +191,7 @@ def test_ui_opens_on_the_study_and_tracking_catches_up_with_a_server(project, mo
         ui.send_signal(signal.SIGTERM)
         assert ui.wait(60) == 0
         wait_until(lambda: not any(p.is_running() and p.status() != "zombie" for p in family), 30)
-    assert sync("RUNNING")  # the server went away under it
+    assert catch_up("RUNNING")  # the server went away under it
     assert not (remote / "mlruns/mlflow.db").exists()
 
 
