@@ -49,6 +49,9 @@ class Evaluator:
         self._place: Callable[..., Array] = np.asarray
         self._out_of_memory: type[Exception] = MemoryError
         self._folds = cache(self._make_folds)
+        # Once it has freed so large a block, glibc keeps that much memory for reuse. Otherwise it
+        # would hand each step's arrays back to the system, which takes a third of a long training.
+        np.empty(CPU_MEMORY - 2**16, np.uint8)
         if device != "cpu":
             import torch
 
@@ -67,8 +70,7 @@ class Evaluator:
 
     def networks(self, job: Job, which: range) -> list[TrainedNetwork]:
         """Train some of a job's networks. On a CPU, each comes out as it does with the others."""
-        initialisations = self._initialisations(job)
-        return self._in_batches([initialisations[at] for at in which], self.problem.shape(job))
+        return self._in_batches(self._initialisations(job, which), self.problem.shape(job))
 
     def trial(self, job: Job, networks: list[TrainedNetwork]) -> Trial:
         """Score a job, given all its networks."""
@@ -90,22 +92,20 @@ class Evaluator:
         seconds = (time.perf_counter() - began) / len(jobs)
         return [replace(trial, seconds=seconds) for trial in trials]
 
-    def _initialisations(self, job: Job) -> list[Initialisation]:
-        problem, shape, initialisations = self.problem, self.problem.shape(job), []
-        folds = self._folds(job.recipe, job.refit)
+    def _initialisations(self, job: Job, which: range | None = None) -> list[Initialisation]:
+        networks = which or range(self.problem.network_count(job))
+        return [self._initialisation(job, network) for network in networks]
+
+    def _initialisation(self, job: Job, network: int) -> Initialisation:
+        shape, folds = self.problem.shape(job), self._folds(job.recipe, job.refit)
         if job.weights is not None and job.decays is not None:
-            return [
-                Initialisation(job, 0, folds.anchored(shape, weights, 0, sign=-1), decay)
-                for weights, decay in zip(job.weights, job.decays, strict=True)
-            ]
-        seed = problem.seed, zlib.crc32(job.name.encode())
-        for fold, rare in enumerate(folds.rare):
-            for restart in range(problem.training.restarts):
-                rng = np.random.default_rng([*seed, fold, restart])
-                weights = shape.draw(rng, job.candidate.get("init_scale"))
-                shape.layers(weights)[0][0][:, rare > 0] *= RARE_INITIAL_SCALE
-                initialisations.append(Initialisation(job, fold, weights))
-        return initialisations
+            weights = folds[0].anchored(shape, job.weights[network], sign=-1)
+            return Initialisation(job, 0, weights, job.decays[network])
+        fold, restart = divmod(network, self.problem.training.restarts)
+        seed = self.problem.seed, zlib.crc32(job.name.encode()), fold, restart
+        weights = shape.draw(np.random.default_rng(seed), job.candidate.get("init_scale"))
+        shape.layers(weights)[0][0][:, folds[fold].rare > 0] *= RARE_INITIAL_SCALE
+        return Initialisation(job, fold, weights)
 
     def _in_batches(self, initials: list[Initialisation], shape: Shape) -> list[TrainedNetwork]:
         job, trained = initials[0].job, list[TrainedNetwork]()
@@ -137,11 +137,12 @@ class Evaluator:
 
         training, fold_of = self.problem.training, [initial.fold for initial in batch]
         objective = folds.objective(shape, fold_of)
-        tuning = self._tuning(batch, decays, folds.rare[fold_of], objective.observations.tolist())
+        rare = np.array([folds[fold].rare for fold in fold_of])
+        tuning = self._tuning(batch, decays, rare, objective.observations.tolist())
         first = objective.at(self._place(weights))
         steps = training.steps or self._steps(batch[0].job, trainer)
         measured = self.problem.measure_signal or training.snrf_stop
-        tests = [folds.noise_tests[fold] for fold in fold_of] if measured else []
+        tests = [folds[fold].noise_test for fold in fold_of] if measured else []
         trained = train(objective, first, trainer.load(), tuning, steps, training, tests)
 
         signals = signal_left(objective, objective.at(trained.weights), tests) if tests else None
@@ -150,7 +151,7 @@ class Evaluator:
         return [
             TrainedNetwork(
                 initial.fold,
-                folds.anchored(shapes[at], weights[at, slots[at]], initial.fold, sign=1),
+                folds[initial.fold].anchored(shapes[at], weights[at, slots[at]], sign=1),
                 decays[at, slots[at]],
                 curves[at],
                 predictions[at],

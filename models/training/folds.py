@@ -1,7 +1,7 @@
 """A problem's folds as arrays: each coded by its own training rows, and padded to one length."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -30,83 +30,91 @@ class Anchor(NamedTuple):
     shares: np.ndarray  # of the usual levels
 
 
-class Folds:
-    """The training and validation rows of each split, encoded and put on a device by `place`."""
+class Fold:
+    """One split's rows as a network sees them [unit, row], coded by its own training rows."""
 
     def __init__(
-        self, problem: Problem, recipe: str, splits: list[Split], place: Callable[..., Array]
+        self, problem: Problem, recipe: str, split: Split, cells: list[np.ndarray]
     ) -> None:
-        self.splits, self._place = splits, place
-        self.codings = [problem.coding_of(split.train, recipe) for split in splits]
-        target = self.codings[0].targets[0]
-        self._head = Squares(target.link) if isinstance(target, Target) else Softmax()
+        self.coding = coding = problem.coding_of(split.train, recipe)
+        each = zip(coding.inputs, cells, strict=True)
+        blocks = [column.encoded(column.filled(own)) for column, own in each]
+        inputs = np.vstack([*blocks, np.ones(len(problem.inputs))], dtype=np.float32)
+        roots = np.sqrt(problem.weights_of(split.train))
+        seen = inputs[:-1, split.train[roots > 0]]
+        # For each input: its range if it is rare, and otherwise 0.
+        self.rare = _rarely_set(seen) * np.ptp(seen, axis=1).clip(min=1)
+        self._anchors = list(_anchors(coding.inputs, seen, self.rare > 0))
+        for usual, unusual, shares in self._anchors:
+            inputs[usual] += shares[:, None] * inputs[unusual].sum(axis=0)
+        self.x, self.held_x = inputs.take(split.train, 1), inputs.take(split.held, 1)
+        self.y = encode(coding.targets, problem.targets.iloc[split.train]).T
+
+        target, spread = coding.targets[0], np.ones((len(self.y), 1))
+        self.head = Squares(target.link) if isinstance(target, Target) else Softmax()
         # Limits fix a target's scale, so the residuals are standardised in its place.
-        limited = isinstance(target, Target) and target.link != "identity"
-        cells = [column.read(problem.inputs[column.name]) for column in self.codings[0].inputs]
-        self._anchors: list[list[Anchor]] = []
-        x, y, row_weights, held_x, rare = [], [], [], [], []
-        for split, coding in zip(splits, self.codings, strict=True):
-            each = zip(coding.inputs, cells, strict=True)
-            blocks = [column.encoded(column.filled(own)) for column, own in each]
-            inputs = np.vstack([*blocks, np.ones(len(problem.inputs))], dtype=np.float32)
-            roots = np.sqrt(problem.weights_of(split.train))
-            seen = inputs[:-1, split.train[roots > 0]]
-            rare.append(_rarely_set(seen) * np.ptp(seen, axis=1).clip(min=1))
-            self._anchors.append(list(_anchors(coding.inputs, seen, rare[-1] > 0)))
-            for usual, unusual, shares in self._anchors[-1]:
-                inputs[usual] += shares[:, None] * inputs[unusual].sum(axis=0)
-            x.append(inputs[:, split.train])
-            held_x.append(inputs[:, split.held])
-            y.append(encode(coding.targets, problem.targets.iloc[split.train]).T)
-            spread = np.ones((len(y[-1]), 1))
-            if limited and problem.training.scaling != "none":
-                spread = y[-1].std(axis=1, keepdims=True)
-            row_weights.append(roots / np.where(spread, spread, 1))
-        self._x, self._y, self._row_weights, self._held_x = map(
-            self._stacked, (x, y, row_weights, held_x)
-        )
-        self.rare = np.array(rare)  # [fold, input]: the range of a rare input, and 0 for others
+        is_limited = isinstance(target, Target) and target.link != "identity"
+        if is_limited and problem.training.scaling != "none":
+            spread = self.y.std(axis=1, keepdims=True)
+        self.row_weights = roots / np.where(spread, spread, 1)
 
-    @property
-    def rows(self) -> int:
-        return self._x.shape[2]
-
-    def objective(self, shape: Shape, folds: list[int]) -> Objective:
-        """The objective for a batch of networks, given the fold of each."""
-        return Objective(
-            shape, self._x[folds], self._y[folds], self._row_weights[folds], self._head
-        )
-
-    def predictions(self, shape: Shape, weights: Array, folds: list[int]) -> list[np.ndarray]:
-        """Each network's predictions [row, output] for its fold's validation rows."""
-        outputs = to_numpy(forward(shape, weights, self._held_x[folds])[1]).astype(float)
-        return [
-            self.codings[fold].decode(padded[:, : len(self.splits[fold].held)]).T
-            for fold, padded in zip(folds, outputs, strict=True)
-        ]
-
-    def anchored(self, shape: Shape, weights: np.ndarray, fold: int, sign: int) -> np.ndarray:
+    def anchored(self, shape: Shape, weights: np.ndarray, sign: int) -> np.ndarray:
         """A trained network's weights for plain one-hot inputs; the sign -1 undoes that."""
         weights = weights.copy()
         matrix = shape.layers(weights)[0][0]
-        for usual, unusual, shares in self._anchors[fold]:
+        for usual, unusual, shares in self._anchors:
             matrix[:, unusual] += sign * (matrix[:, usual] @ shares)[:, None]
         return weights
 
     @cached_property
-    def noise_tests(self) -> list["NoiseTest"]:
+    def noise_test(self) -> "NoiseTest":
         # Imported late: it would add half a second to every worker's start.
         from mlpfit.models.training.snrf import NoiseTest
 
-        each = zip(self._row_weights[:, 0] != 0, self._x[:, :-1].mT, self._y.mT, strict=True)
-        return [NoiseTest(to_numpy(x[used]), to_numpy(y[used])) for used, x, y in each]
+        used = self.row_weights[0] != 0
+        return NoiseTest(self.x[:-1].T[used], self.y.T[used].astype(np.float32))
 
-    def _stacked(self, arrays: list[np.ndarray]) -> Array:
-        rows = max(array.shape[1] for array in arrays)
+
+class Folds:
+    """Each split's fold, made when it is first used, and batches of them on a device."""
+
+    def __init__(
+        self, problem: Problem, recipe: str, splits: list[Split], place: Callable[..., Array]
+    ) -> None:
+        self._place = place
+        self.rows = max(len(split.train) for split in splits)
+        self._held_rows = max(len(split.held) for split in splits)
+        cells = [column.read(problem.inputs[column.name]) for column in problem.coding.inputs]
+        self._fold = cache(lambda at: Fold(problem, recipe, splits[at], cells))
+
+    def __getitem__(self, at: int) -> Fold:
+        return self._fold(at)
+
+    def objective(self, shape: Shape, folds: list[int]) -> Objective:
+        """The objective for a batch of networks, given the fold of each."""
+        x, y, row_weights = (
+            self._batch(name, folds, self.rows) for name in ("x", "y", "row_weights")
+        )
+        return Objective(shape, x, y, row_weights, self[folds[0]].head)
+
+    def predictions(self, shape: Shape, weights: Array, folds: list[int]) -> list[np.ndarray]:
+        """Each network's predictions [row, output] for its fold's validation rows."""
+        held_x = self._batch("held_x", folds, self._held_rows)
+        outputs = to_numpy(forward(shape, weights, held_x)[1]).astype(float)
+        return [
+            fold.coding.decode(padded[:, : fold.held_x.shape[1]]).T
+            for fold, padded in zip(map(self._fold, folds), outputs, strict=True)
+        ]
+
+    def _batch(self, name: str, folds: list[int], rows: int) -> Array:
+        """That array of each fold, padded with zeros to one length."""
+        distinct = list(dict.fromkeys(folds))
+        arrays = [getattr(self[fold], name) for fold in distinct]
         stacked = np.zeros((len(arrays), len(arrays[0]), rows), np.float32)
         for padded, array in zip(stacked, arrays, strict=True):
             padded[:, : array.shape[1]] = array
-        return self._place(stacked)
+        placed = self._place(stacked)
+        return placed if distinct == folds else placed[list(map(distinct.index, folds))]
 
 
 def _anchors(

@@ -8,27 +8,27 @@ import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, closing, contextmanager
 from functools import lru_cache, partial
-from importlib import import_module
-from itertools import chain, islice
+from itertools import chain, cycle, islice
 from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
+from mlpfit.models.training.evaluator import Evaluator
 from mlpfit.models.training.problem import Job, Problem, Trial
-from mlpfit.orchestration.execution import helper
 from mlpfit.orchestration.execution.executor import MANY_ROWS, Executor, Guesses, LocalExecutor
+from mlpfit.orchestration.execution.helper import Helper, Lane, shared_helper
+from mlpfit.orchestration.execution.packing import Packer, Part, Piece, train_part
 from mlpfit.orchestration.options import Running
 
 if TYPE_CHECKING:
-    from mlpfit.models.training.evaluator import Evaluator
     from mlpfit.orchestration.execution.tune import TuneExecutor
 
 log = logging.getLogger(__name__)
 RAY_SECONDS = 10  # what starting and stopping Ray and its workers costs
-THREADS = 4  # more would mostly wait for the interpreter
+LANES = 4  # cores used without Ray: a default search asks for so many topologies at a time
 PATIENCE = 1.0  # seconds between looks at the clock during a long trial
 
 
@@ -48,11 +48,7 @@ def executor_for(problem: Problem, running: Running, expected: int = 0) -> Itera
 
 
 class AutoExecutor(ExitStack):
-    """Trains here, and moves to a local Ray once that will save time.
-
-    A long table trains on several threads. A short one would keep them waiting for the interpreter,
-    so it has one, and the command's helper whenever that is idle.
-    """
+    """Trains on a thread and a few helpers, and moves to a local Ray once that will save time."""
 
     def __init__(self, problem: Problem, running: Running, expected: int) -> None:
         from joblib import cpu_count  # it knows a container's limit
@@ -61,81 +57,87 @@ class AutoExecutor(ExitStack):
         self._problem, self._running, self._expected = problem, running, expected
         self._cores = cpu_count()
         self._has_gpu = running.device == "auto" and bool(shutil.which("nvidia-smi"))
-        self._threads = min(self._cores, THREADS) if len(problem.inputs) >= MANY_ROWS else 1
-        self._evaluate = problem.evaluator("cpu")
-        if self._threads > 1:  # a library that a trainer loaded later would miss the limit
-            import_module("scipy.linalg")
-            self.enter_context(threadpool_limits(1))
-        self._pool = ThreadPoolExecutor(self._threads)
-        self._helper = helper.current.get() if self._threads == 1 < self._cores else None
-        self._pickled = pickle.dumps(problem) if self._helper else b""
-        self._helped: Job | None = None  # the helper's latest
-        self._here: dict[Job, Future[list[Trial]]] = {}
+        self._packer, self._spreads = Packer(problem), len(problem.inputs) >= MANY_ROWS
+        self._thread = self.enter_context(closing(Lane()))
+        self._helpers: list[Helper] = []
+        for at in range(1, min(self._cores, LANES)):
+            self._helpers.append(
+                self.enter_context(closing(Helper()) if at > 1 else shared_helper())
+            )
+            self._helpers[-1].load(__name__)
+        self._train = partial(train_part, problem.evaluator("cpu"))
+        self._train_there = partial(_train_pickled, pickle.dumps(problem))
+        self._here: dict[Part, Future[Trial | Piece]] = {}
         self._ray: Executor | None = None
-        self._done, self._wall, self._cpu = 0, 0.0, 0.0  # jobs trained here, and their seconds
+        self._done, self._seconds = 0, 0.0  # jobs trained here, and the time waited for them
         self.push(self._finish)
 
     def run(self, needed: Sequence[Job], likely: Guesses) -> list[Trial]:
-        while not (finished := [job for job, future in self._here.items() if future.done()]):
+        while not (trials := self._collect()):
             if not self._ray and self._seconds_saved(len(needed)) > RAY_SECONDS:
                 self._start_ray(chain(needed, likely()))
                 continue
             if not self._ray:
-                self._train(needed, self._threads - len(self._here.keys() - {self._helped}))
-                self._give_helper(needed)
+                self._fill(needed)
             elif rest := list(self._not_here(needed)) if self._here else needed:
                 return self._ray.run(rest, lambda: self._not_here(likely()))
-            wall, cpu = time.perf_counter(), time.process_time()
+            began = time.perf_counter()
             wait(self._here.values(), PATIENCE, FIRST_COMPLETED)
-            self._wall += time.perf_counter() - wall
-            self._cpu += time.process_time() - cpu
-        self._done += len(finished)
-        trials = [trial for job in finished for trial in self._here.pop(job).result()]
-        self._cpu += sum(trial.seconds for trial in trials if trial.job == self._helped)
+            self._seconds += time.perf_counter() - began
+        self._done += len(trials)
         return trials
 
+    @property
+    def _lanes(self) -> list[Lane]:
+        return [self._thread, *self._helpers]
+
+    def _collect(self) -> list[Trial]:
+        parts = [part for part, future in self._here.items() if future.done()]
+        return list(self._packer.unpack(parts, [self._here.pop(part).result() for part in parts]))
+
+    def _fill(self, needed: Sequence[Job]) -> None:
+        idle = [lane for lane in self._lanes if lane.is_idle]
+        for lane, part in zip(idle, self._parts(needed), strict=False):
+            self._submit(lane, part)
+
     def _seconds_saved(self, needed: int) -> float:
-        """How much sooner Ray would finish, given how many cores the threads keep busy."""
-        if not self._cpu:
-            return 0
+        """How much sooner Ray would finish."""
         # A study that outruns what was expected will probably go on for a while.
         jobs_left = max(needed, self._expected - self._done, self._done / 2)
-        work_left = jobs_left * self._cpu / (self._done + self._threads)
-        here = work_left / max(self._cpu / self._wall, 1)
-        return here if self._has_gpu else here - work_left / self._cores
+        here = jobs_left * self._seconds / (self._done + len(self._lanes))
+        return here if self._has_gpu else here * (1 - len(self._lanes) / self._cores)
 
     def _start_ray(self, jobs: Iterable[Job]) -> None:
-        """Start Ray while the threads go on with these jobs."""
+        """Start Ray while the lanes go on with these jobs."""
         log.warning("Starting Ray, as the work that is left will take less time on it.")
-        self._train(jobs, math.ceil(RAY_SECONDS * (self._done + 1) / self._wall))
+        count = math.ceil(RAY_SECONDS * (self._done + 1) / self._seconds)
+        for lane, part in zip(cycle(self._lanes), self._parts(islice(jobs, count))):
+            self._submit(lane, part)
         self._ray = self.enter_context(_on_ray(self._problem, self._running)).start()
-        self._here = {job: future for job, future in self._here.items() if not future.cancel()}
+        self._here = {part: future for part, future in self._here.items() if not future.cancel()}
 
-    def _train(self, jobs: Iterable[Job], count: int) -> None:
-        for job in islice(self._not_here(jobs), count):
-            self._here[job] = self._pool.submit(self._evaluate, [job])
+    def _parts(self, jobs: Iterable[Job]) -> Iterator[Part]:
+        return (part for part in self._packer.parts(jobs, self._spreads) if part not in self._here)
 
-    def _give_helper(self, jobs: Iterable[Job]) -> None:
-        if self._helper and self._helper.is_idle and self._helped not in self._here:
-            for job in islice(self._not_here(jobs), 1):
-                self._here[job] = self._helper.submit(partial(_trained, self._pickled, job))
-                self._helped = job
+    def _submit(self, lane: Lane, part: Part) -> None:
+        train = self._train if lane is self._thread else self._train_there
+        self._here[part] = lane.submit(partial(train, part))
 
     def _not_here(self, jobs: Iterable[Job]) -> Iterator[Job]:
-        return (job for job in jobs if job not in self._here)
+        here = {part.job for part in self._here}
+        return (job for job in jobs if job not in here)
 
     def _finish(self, fault: type[BaseException] | None, *_: object) -> None:
-        self._pool.shutdown(wait=not fault, cancel_futures=True)
         if self._done and not (self._ray or fault):
-            log.warning("Trained in this process, as starting Ray would not have saved time.")
+            log.warning("Trained without Ray, as starting it would not have saved time.")
 
 
-def _trained(problem: bytes, job: Job) -> list[Trial]:
-    return _evaluator(problem)([job])
+def _train_pickled(problem: bytes, part: Part) -> Trial | Piece:
+    return train_part(_evaluator(problem), part)
 
 
 @lru_cache(1)  # it keeps the coded folds
-def _evaluator(problem: bytes) -> "Evaluator":
+def _evaluator(problem: bytes) -> Evaluator:
     return pickle.loads(problem).evaluator("cpu")
 
 

@@ -1,4 +1,4 @@
-"""A process that works on a second core, where a thread would only wait for the interpreter."""
+"""Processes that work on other cores, where threads would mostly wait for the interpreter."""
 
 import pickle
 import subprocess
@@ -26,24 +26,38 @@ while True:
 current: ContextVar["Helper | None"] = ContextVar("helper", default=None)
 
 
-class Helper:
-    """Does its work in turn. If its process fails, the work is done here, where errors are seen."""
+class Lane:
+    """A thread that does its work in turn."""
 
     def __init__(self) -> None:
-        pipe, command = subprocess.PIPE, [sys.executable, "-P", "-c", SCRIPT]
-        self._process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-        )
-        self._thread, self._is_closed = ThreadPoolExecutor(1), False
-        self._latest: Future | None = None
+        self._thread, self._unfinished = ThreadPoolExecutor(1), list[Future]()
 
     @property
     def is_idle(self) -> bool:
-        return not self._latest or self._latest.done()
+        self._unfinished = [future for future in self._unfinished if not future.done()]
+        return not self._unfinished
 
     def submit(self, work: Callable[[], T]) -> Future[T]:
-        self._latest = self._thread.submit(self._call, work)
-        return self._latest
+        self._unfinished.append(self._thread.submit(self._call, work))
+        return self._unfinished[-1]
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _call(self, work: Callable[[], T]) -> T:
+        return work()
+
+
+class Helper(Lane):
+    """A lane with a process of its own. If that fails, the thread works, so errors are seen."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        command, pipe = [sys.executable, "-P", "-c", SCRIPT], subprocess.PIPE
+        self._process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+        )
+        self._is_closed = False
 
     def load(self, module: str) -> None:
         """Import a module that later work needs."""

@@ -1,11 +1,14 @@
 """How much work goes into one Tune trial: several short jobs, or a few networks of a long one."""
 
 import math
+import socket
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from mlpfit.models.training.evaluator import Evaluator
 from mlpfit.models.training.problem import Job, Problem, Trial
 from mlpfit.models.training.scoring import TrainedNetwork
 from mlpfit.orchestration.execution.executor import MANY_ROWS
@@ -28,6 +31,14 @@ class Piece(NamedTuple):
     network: TrainedNetwork
     seconds: float
     node: str
+
+
+def train_part(evaluator: Evaluator, part: Part) -> Trial | Piece:
+    began = time.perf_counter()
+    if part.network is None:
+        return evaluator([part.job])[0]
+    [trained] = evaluator.networks(part.job, range(part.network, part.network + 1))
+    return Piece(trained, time.perf_counter() - began, socket.gethostname())
 
 
 class Packer:

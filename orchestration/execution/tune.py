@@ -4,8 +4,6 @@ import gc
 import logging
 import pickle
 import re
-import socket
-import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -23,7 +21,7 @@ from mlpfit.models.training.problem import Job, Problem, Trial
 from mlpfit.orchestration.execution.dispatcher import Demand, Dispatcher
 from mlpfit.orchestration.execution.executor import Devices, Guesses, describe
 from mlpfit.orchestration.execution.overrides import attribute, environment
-from mlpfit.orchestration.execution.packing import Packer, Part, Piece
+from mlpfit.orchestration.execution.packing import Packer, Part, train_part
 from mlpfit.orchestration.execution.ray_private import (
     keep_idle_actors,
     keep_starting_actors,
@@ -138,20 +136,14 @@ class Worker(tune.Trainable):
     def step(self) -> dict[str, Any]:
         parts: list[Part] = pickle.loads(self.config["parts"])
         if self.config["device"] == "cpu":
-            return {"results": [self._on_cpu(*part) for part in parts], "done": True}
+            evaluator = self._devices.evaluator("cpu")
+            return {"results": [train_part(evaluator, part) for part in parts], "done": True}
         try:
             if not parts:
                 self._devices.prove_gpu()
             return {"results": self._devices.on_gpu([part.job for part in parts]), "done": True}
         except Exception as fault:
             return {"fault": describe(fault), "done": True}
-
-    def _on_cpu(self, job: Job, network: int | None) -> Trial | Piece:
-        evaluator, began = self._devices.evaluator("cpu"), time.perf_counter()
-        if network is None:
-            return evaluator([job])[0]
-        [trained] = evaluator.networks(job, range(network, network + 1))
-        return Piece(trained, time.perf_counter() - began, socket.gethostname())
 
 
 class Supervisor(tune.Callback):

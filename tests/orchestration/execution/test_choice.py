@@ -10,12 +10,13 @@ OPTIONS = SMALL | {"steps": 10, "device": "cpu"}
 
 
 @pytest.mark.parametrize(
-    ("ray_seconds", "said"), [(1e6, "Trained in this process"), (1e-3, "Starting Ray")]
+    ("ray_seconds", "said"), [(1e6, "Trained without Ray"), (1e-3, "Starting Ray")]
 )
 def test_the_choice_is_said_and_changes_nothing(ray_seconds, said, lab, monkeypatch, caplog):
     monkeypatch.setattr(choice, "RAY_SECONDS", ray_seconds)
     monkeypatch.setattr(choice, "MANY_ROWS", 0)
-    monkeypatch.setattr("joblib.cpu_count", lambda **_: 2)
+    monkeypatch.setattr(choice, "LANES", 3)
+    monkeypatch.setattr("joblib.cpu_count", lambda **_: 4)
     study = study_of(lab, **OPTIONS)
     with choice.executor_for(study.problem, study.settings.running, expected=1000) as executor:
         done = Done(study, executor)
