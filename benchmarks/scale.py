@@ -14,6 +14,7 @@ import time
 import zlib
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -82,7 +83,7 @@ class Recorded(Simulated):
     """Trains each network alone and notes its CPU time, or later sleeps for that time."""
 
     records: dict = field(default_factory=dict)  # by job: each network and its seconds
-    setups: dict = field(default_factory=dict)  # the seconds to code the rows, by kind of job
+    setups: dict = field(default_factory=dict)  # the seconds to code each fold's rows
     coded: set = field(default_factory=set)
     replays: bool = False
 
@@ -93,19 +94,25 @@ class Recorded(Simulated):
         return self.trial(job, self.networks(job, range(self.network_count(job))))
 
     def networks(self, job, which):
-        kind = job.recipe, job.refit
+        folds = {(job.recipe, job.refit, 0 if job.refit else at) for at in which}
         if not self.replays:
-            self.setups.setdefault(kind, timed(self.real._folds, *kind)[1])
+            for recipe, refit, at in folds - self.setups.keys():
+                code = self.real._folds(recipe, refit).__getitem__
+                self.setups[recipe, refit, at] = timed(code, at)[1]
             self.records[job] = [timed(self.real.networks, job, range(at, at + 1)) for at in which]
             return [network for [network], _ in self.records[job]]
         if job not in self.records:  # a wrong guess takes as long as the most similar job
-            size = self.problem.shape(job).weight_count
-            similar = [known for known in self.records if (known.recipe, known.refit) == kind]
-            job = min(similar, key=lambda known: abs(self.problem.shape(known).weight_count - size))
-        time.sleep(self.setups[kind] * (kind not in self.coded))
-        self.coded.add(kind)
+            job = min(self.records, key=partial(unlikeness, job))
+        slowest = max(self.setups.values())
+        time.sleep(sum(self.setups.get(fold, slowest) for fold in folds - self.coded))
+        self.coded |= folds
         time.sleep(sum(self.records[job][at][1] for at in which))
         return [self.records[job][at][0][0] for at in which]
+
+
+def unlikeness(job, other):
+    widths = sum(abs(job.candidate[axis] - other.candidate[axis]) for axis in ("l1", "l2"))
+    return job.refit != other.refit, job.recipe != other.recipe, widths
 
 
 class Clocked:

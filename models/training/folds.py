@@ -41,7 +41,7 @@ class Fold:
         blocks = [column.encoded(column.filled(own)) for column, own in each]
         inputs = np.vstack([*blocks, np.ones(len(problem.inputs))], dtype=np.float32)
         roots = np.sqrt(problem.weights_of(split.train))
-        seen = inputs[:-1, split.train[roots > 0]]
+        seen = inputs[:-1].take(split.train[roots > 0], 1)
         # For each input: its range if it is rare, and otherwise 0.
         self.rare = _rarely_set(seen) * np.ptp(seen, axis=1).clip(min=1)
         self._anchors = list(_anchors(coding.inputs, seen, self.rare > 0))

@@ -62,7 +62,7 @@ class Trial:
     scores: Scores = field(default_factory=dict)  # over all validation rows
     spreads: Scores = field(default_factory=dict)  # their standard deviation over folds
     standard_error: float = 0  # of the loss
-    curve: list[float] = field(default_factory=list)  # training error by step, in scaled units
+    curve: list[float] = field(default_factory=list, repr=False)  # scaled training error by step
     # weights and decays [network, weight], validation predictions [row, output], and rows
     arrays: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     recipe: str = PLAIN
@@ -122,7 +122,7 @@ class Problem:
         links = {target.link for target in self.coding.numeric_targets}
         require(len(links) < 2, "Limit every target or none; with --log-target, 0 is no limit")
 
-    @property
+    @cached_property
     def has_classes(self) -> bool:
         return self.targets.dtypes.iloc[0] == "category"
 

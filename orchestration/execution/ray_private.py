@@ -10,6 +10,7 @@ import grpc
 import ray
 from ray._private import node, ray_constants, services, worker
 from ray._private.grpc_utils import init_grpc_channel
+from ray.air._internal import usage
 from ray.autoscaler._private.local.config import LOCAL_CLUSTER_NODE_TYPE
 from ray.autoscaler.v2.sdk import get_cluster_status
 from ray.autoscaler.v2.utils import is_autoscaler_v2
@@ -51,6 +52,11 @@ def no_upload_under_uv() -> AbstractContextManager:
 def no_error_listener() -> AbstractContextManager:
     """Leave out the thread that would print pages of a dying node's log, on stdout."""
     return attribute(worker, "listen_error_messages", _nothing)
+
+
+def no_callback_census() -> AbstractContextManager:
+    """Leave out Tune's count of callbacks for usage reports, which would load MLflow."""
+    return attribute(usage, "tag_callbacks", _nothing)
 
 
 def keep_idle_actors() -> AbstractContextManager:

@@ -26,6 +26,7 @@ from mlpfit.orchestration.execution.ray_private import (
     keep_idle_actors,
     keep_starting_actors,
     kill_actor_of,
+    no_callback_census,
 )
 from mlpfit.orchestration.execution.ray_session import ray_session
 from mlpfit.orchestration.execution.slots import RESOURCES, Slots
@@ -80,6 +81,7 @@ class TuneExecutor(ExitStack):
         with (
             TemporaryDirectory(prefix="mlpfit-") as storage,
             environment(TUNE_SETTINGS),
+            no_callback_census(),
             keep_idle_actors(),
             keep_starting_actors(),
             attribute(logger, "propagate", False),
@@ -109,7 +111,6 @@ class TuneExecutor(ExitStack):
                 run_config=tune.RunConfig(
                     storage_path=storage,
                     verbose=0,
-                    stop=WhenDone(dispatcher),
                     callbacks=[Supervisor(dispatcher)],
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 ),
@@ -147,7 +148,7 @@ class Worker(tune.Trainable):
 
 
 class Supervisor(tune.Callback):
-    """Reports deaths to the dispatcher, and ends guesses that are still training at the end."""
+    """Reports deaths to the dispatcher, and ends Tune and its guesses with the study."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
@@ -170,6 +171,8 @@ class Supervisor(tune.Callback):
             for trial in trials:
                 if not trial.is_finished():
                     kill_actor_of(trial)
+            # After a regular end, Tune would take seconds to store and reread every result.
+            raise self._dispatcher.fault or RuntimeError("The study has ended.")
 
 
 class InOrder(FIFOScheduler):
@@ -177,14 +180,3 @@ class InOrder(FIFOScheduler):
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         return None
-
-
-class WhenDone(tune.Stopper):
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher = dispatcher
-
-    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        return False
-
-    def stop_all(self) -> bool:
-        return not self._dispatcher.demand

@@ -77,7 +77,8 @@ def train_committee(
     ranked = _ranked(sound, best)
     pool, shares, ties = ranked[:1], np.ones(1), ranked[:1]
     if problem.validates:
-        variants = [] if trials.cut_short else trials.train(_variants(problem, ranked))
+        jobs = [] if trials.cut_short else _variants(problem, ranked)
+        variants = trials.train(jobs, likely_next(problem, trials))
         pool = ranked + [trial for trial in variants if not trial.outcome.failed]
         shares = Blends(problem, pool).shares()
         ties = list(_ties(study, sound, ranked[0]))
@@ -98,14 +99,29 @@ def train_committee(
     return Committee(pool[0], members, model, ties, single, honest, honest_single)
 
 
-def likely_next(problem: Problem, trials: Trials) -> Guesses:
-    """The jobs that would follow if the search ended now."""
+def likely_next(problem: Problem, trials: Trials, search: Search | None = None) -> Guesses:
+    """The jobs that would follow if the searches ended now, the longest first.
 
-    @lru_cache(1)  # idle slots ask ten times a second
-    def after(count: int) -> list[Job]:
-        return _variants(problem, _ranked(trials.used.values())) if problem.validates else []
+    While `search` goes on, its best topologies may yet change, so their final training waits.
+    """
 
-    return lambda: after(len(trials.used))
+    @lru_cache(1)  # idle slots ask after every event
+    def variants(topologies: int) -> list[Job]:
+        return _variants(problem, _ranked(trials.used.values()), search.asked if search else ())
+
+    @lru_cache(1)
+    def finals(jobs: tuple[Job, ...]) -> list[Job]:
+        pool = _ranked(trials.used.values()) + trials.known(jobs)
+        members = compress(pool, Blends(problem, pool).shares())
+        return [trial.refit_job() for trial in members if not search or trial.recipe != PLAIN]
+
+    def likely() -> list[Job]:
+        jobs = variants(len(trials.used))
+        if problem.needs_refit and (done := trials.known(jobs)):
+            jobs = jobs + finals(tuple(trial.job for trial in done))
+        return sorted(jobs, key=lambda job: -problem.shape(job).weight_count)
+
+    return likely if problem.validates else tuple
 
 
 def fold_models(problem: Problem, trial: Trial) -> list[Model]:
@@ -126,19 +142,21 @@ def _ranked(tried: Iterable[Trial], best: Candidate | None = None) -> list[Trial
     return sound[:CONSIDERED]
 
 
-def _variants(problem: Problem, ranked: Sequence[Trial]) -> list[Job]:
+def _variants(
+    problem: Problem, ranked: Sequence[Trial], pending: Sequence[Candidate] = ()
+) -> list[Job]:
     """Every other recipe for the largest topology, and a few ramps for the best of the rest.
 
     Validation sees one network at a time, and so underrates large ones, whose mean gains most.
     """
-    if not ranked:
+    if not (candidates := [*(trial.candidate for trial in ranked), *pending]):
         return []
-    largest = max(ranked, key=lambda trial: trial.outcome.weights)
-    recipes = problem.other_recipes(ranked[0].unexplained)
-    jobs = [Job(largest.candidate, recipe=recipe) for recipe in reversed(recipes)]  # slowest first
+    largest = max(candidates, key=lambda candidate: problem.shape(Job(candidate)).weight_count)
+    recipes = problem.other_recipes(ranked[0].unexplained if ranked else 1)
+    jobs = [Job(largest, recipe=recipe) for recipe in reversed(recipes)]  # slowest first
     if "coarse" in recipes and len(problem.inputs) < MANY_ROWS:
-        rest = [trial for trial in ranked if trial is not largest]
-        jobs += [Job(trial.candidate, recipe="coarse") for trial in rest[:1]]
+        rest = [trial.candidate for trial in ranked if trial.candidate != largest]
+        jobs += [Job(candidate, recipe="coarse") for candidate in rest[:1]]
     return jobs
 
 

@@ -23,7 +23,8 @@ def fit(study: Study, trials: Trials) -> Answer:
         search = Search(strategy, study.space, study.seed, task.budget or BUDGET, settled=settled)
 
     rivals = slow_rivals(study)
-    trials.search([search], afterwards=likely_next(problem, trials))
+    ends_soon = task.searcher == "surrogate" and not task.budget
+    trials.search([search], likely_next(problem, trials, search), ends_soon)
     tried = [trials.used[candidate] for candidate in search.seen]
     committee = train_committee(study, trials, tried, search.best)
     conclusion = Conclusion(study, tried, committee, rivals, search)

@@ -41,15 +41,27 @@ class Trials:
         """The trial of a candidate that a search has seen."""
         return self._journal.trials[Job(candidate)]
 
-    def search(self, searches: Sequence[Search], afterwards: Guesses = tuple) -> None:
+    def known(self, jobs: Iterable[Job]) -> list[Trial]:
+        """The trials of those of these jobs that have been trained, and did not fail."""
+        found = filter(None, map(self._journal.trials.get, jobs))
+        return [trial for trial in found if not trial.outcome.failed]
+
+    def search(
+        self, searches: Sequence[Search], afterwards: Guesses = tuple, ends_soon: bool = False
+    ) -> None:
         """Advance all the searches together, until each has stopped or the time is up.
 
-        Idle workers train what they may ask for next, and then the jobs likely `afterwards`.
+        Idle workers train what they may ask for next, and the jobs likely `afterwards`. If the
+        search `ends_soon`, those go first, and only its next batch is worth the driver's time.
         """
 
         def likely() -> Iterator[Job]:
             in_turn = chain.from_iterable(zip_longest(*(search.likely() for search in searches)))
-            return chain(map(Job, filter(None, in_turn)), afterwards())
+            guesses = map(Job, filter(None, in_turn))
+            if not ends_soon:
+                return chain(guesses, afterwards())
+            ahead = sum(len(search.asked) for search in searches if search.seen)
+            return chain(afterwards(), islice(guesses, ahead))
 
         waiting = {search: self._advance(search) for search in searches}
         while any(waiting.values()) and not self._out_of_time():

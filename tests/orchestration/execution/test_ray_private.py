@@ -3,6 +3,7 @@
 import inspect
 
 import pytest
+from ray import tune
 from ray._private import node, services, worker
 from ray.air.execution._internal.actor_manager import RayActorManager
 from ray.tune.execution.tune_controller import TuneController
@@ -19,6 +20,7 @@ from mlpfit.orchestration.execution import ray_private
         (ray_private.loopback_only, services, "ray_constants.ENABLE_RAY_CLUSTER"),
         (ray_private.no_upload_under_uv, worker, "ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV"),
         (ray_private.no_error_listener, worker.connect, "target=listen_error_messages"),
+        (ray_private.no_callback_census, tune.run, "air_usage.tag_callbacks("),
         (ray_private.keep_idle_actors, TuneController.__init__, "= _ObjectCache("),
         (ray_private.keep_starting_actors, TuneController, "self._maybe_reuse_cached_actor("),
     ],
