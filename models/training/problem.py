@@ -62,7 +62,7 @@ class Trial:
     scores: Scores = field(default_factory=dict)  # over all validation rows
     spreads: Scores = field(default_factory=dict)  # their standard deviation over folds
     standard_error: float = 0  # of the loss
-    curve: list[float] = field(default_factory=list, repr=False)  # scaled training error by step
+    curve: list[float] = field(default_factory=list)  # training error by step, in scaled units
     # weights and decays [network, weight], validation predictions [row, output], and rows
     arrays: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     recipe: str = PLAIN

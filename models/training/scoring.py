@@ -11,7 +11,7 @@ from mlpfit.space import FAILED, Outcome
 HOLDOUT_PARTS = 5  # a lone validation set is cut into parts, to show a spread
 
 
-@dataclass(frozen=True, repr=False)  # Tune would print its arrays, for a log that is off
+@dataclass(frozen=True)
 class TrainedNetwork:
     """One trained network."""
 

@@ -4,6 +4,7 @@ import math
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from io import BytesIO
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from mlpfit.errors import MlpfitError
 from mlpfit.models.training.problem import Job, Trial
 from mlpfit.models.training.scoring import failed
 from mlpfit.orchestration.execution.executor import Guesses, give_up_gpu
-from mlpfit.orchestration.execution.packing import Packer, Part
+from mlpfit.orchestration.execution.packing import Packer, Part, Piece
 from mlpfit.orchestration.execution.slots import Slots
 from mlpfit.searchers.adapter import Adapter, Assignment
 
@@ -23,6 +24,11 @@ GPU_BATCH = range(32, 513)  # fewer topologies would take about as long
 class Demand(NamedTuple):
     needed: Sequence[Job]
     likely: Guesses
+
+
+def result_of(trained: Sequence[Trial | Piece]) -> dict[str, Any]:
+    """What a worker reports. It is sealed, as Tune would print it all for a log that is off."""
+    return {"results": BytesIO(pickle.dumps(trained)), "done": True}
 
 
 class Dispatcher(Adapter[Part]):
@@ -75,8 +81,7 @@ class Dispatcher(Adapter[Part]):
         if self._taken(device) >= counts[device]:  # an autoscaler must not add nodes for guesses
             guesses = iter(())
         if device == "cpu":
-            size = self._size if self._size < 1 else self._packer.size(*[counts[device] or 1] * 2)
-            parts = self._packer.pack(waiting, self._size) or self._packer.pack(guesses, size)
+            parts = self._for_cpu(waiting, guesses, counts[device] or 1)
         elif device in self._proven:
             whole = (part for part in chain(waiting, guesses) if part.network is None)
             parts = self._packer.pack(whole, _gpu_share(len(self.demand.needed), counts))
@@ -104,8 +109,8 @@ class Dispatcher(Adapter[Part]):
             self._packer.time(tasks, result["time_this_iter_s"])
         else:
             self._gpu_deaths = 0
-        trials = list(self._packer.unpack(tasks, result["results"]))
-        result["results"].clear()  # Tune keeps every result, and writes it to disk
+        trials = list(self._packer.unpack(tasks, pickle.load(result["results"])))
+        result["results"].truncate(0)  # Tune keeps every result
         if trials:
             self.demand = self._deliver(trials)
 
@@ -128,6 +133,15 @@ class Dispatcher(Adapter[Part]):
             self.demand, self.fault = None, MlpfitError(f"No trial could run: {why}.")
         elif trials := list(self._packer.unpack(hopeless, [failed(p.job, why) for p in hopeless])):
             self.demand = self._deliver(trials)
+
+    def _for_cpu(self, waiting: Iterator[Part], guesses: Iterator[Part], slots: int) -> list[Part]:
+        pack = self._packer.pack
+        if self._size < 1:
+            return pack(waiting, self._size) or pack(guesses, self._size)
+        # Slots that start together get packs of different lengths, so that they do not all come
+        # back at once and queue for the driver.
+        share = min(0.25 + self._taken("cpu") / slots, 1)
+        return pack(waiting, share * self._size) or pack(guesses, self._packer.size(slots, slots))
 
     def _open_device(self) -> str | None:
         for device, count in self._slots.counts().items():

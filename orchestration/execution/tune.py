@@ -18,7 +18,7 @@ from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.schedulers import FIFOScheduler
 
 from mlpfit.models.training.problem import Job, Problem, Trial
-from mlpfit.orchestration.execution.dispatcher import Demand, Dispatcher
+from mlpfit.orchestration.execution.dispatcher import Demand, Dispatcher, result_of
 from mlpfit.orchestration.execution.executor import Devices, Guesses, describe
 from mlpfit.orchestration.execution.overrides import attribute, environment
 from mlpfit.orchestration.execution.packing import Packer, Part, train_part
@@ -138,11 +138,11 @@ class Worker(tune.Trainable):
         parts: list[Part] = pickle.loads(self.config["parts"])
         if self.config["device"] == "cpu":
             evaluator = self._devices.evaluator("cpu")
-            return {"results": [train_part(evaluator, part) for part in parts], "done": True}
+            return result_of([train_part(evaluator, part) for part in parts])
         try:
             if not parts:
                 self._devices.prove_gpu()
-            return {"results": self._devices.on_gpu([part.job for part in parts]), "done": True}
+            return result_of(self._devices.on_gpu([part.job for part in parts]))
         except Exception as fault:
             return {"fault": describe(fault), "done": True}
 

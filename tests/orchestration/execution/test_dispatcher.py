@@ -9,7 +9,7 @@ from helpers import job, study_of
 
 from mlpfit.errors import MlpfitError
 from mlpfit.models.training.scoring import failed
-from mlpfit.orchestration.execution.dispatcher import Demand, Dispatcher
+from mlpfit.orchestration.execution.dispatcher import Demand, Dispatcher, result_of
 from mlpfit.orchestration.execution.executor import LocalExecutor
 from mlpfit.orchestration.execution.packing import Packer, Piece
 from mlpfit.orchestration.studies.trials import Trials
@@ -76,7 +76,7 @@ def dispatch(problem, networks, expected):
                 for job, at in parts
             ]
             took = seconds * sum(1 if at is None else 0.2 for _, at in parts)
-            result = {"results": results} if end == "done" else {"fault": end}
+            result = result_of(results) if end == "done" else {"fault": end}
             dispatcher.on_trial_complete(
                 trial_id, result | {"config/device": config["device"], "time_this_iter_s": took}
             )
