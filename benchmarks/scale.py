@@ -32,7 +32,6 @@ from mlpfit.orchestration.session import manifest_of, open_run
 from mlpfit.orchestration.studies.fit import fit
 from mlpfit.orchestration.studies.study import Study
 from mlpfit.orchestration.studies.trials import Trials
-from mlpfit.searchers.catalogue import configure
 from mlpfit.searchers.engine import Search
 from mlpfit.space import Candidate, Outcome
 
@@ -116,15 +115,16 @@ def unlikeness(job, other):
 
 
 class Clocked:
-    """An executor that notes when it was first asked, and when it last answered."""
+    """An executor that notes when it was asked and when it answered, and the time of each trial."""
 
     def __init__(self, executor, clock):
-        self._executor, self._clock, self.times = executor, clock, []
+        self._executor, self._clock, self.times, self.of_trials = executor, clock, [], []
 
     def run(self, needed, likely):
         self.times.append(self._clock())
         trials = self._executor.run(needed, likely)
         self.times.append(self._clock())
+        self.of_trials += self.times[-1:] * len(trials)
         return trials
 
 
@@ -149,12 +149,13 @@ def warm_executor(problem, slots):
 
 def short(data, slots, topologies):
     options = {"l1": f"1:{topologies // 100}", "l2": "0:99", "budget": topologies}
+    options["searcher"] = "grid"
     study = Study.of(read_table(data / "clean/concrete.csv"), Settings.of("fit", options))
     [like] = study.problem.evaluator("cpu")([Job(Candidate(l1=10, l2=10))])
     contestants = Comparing().strategies().values()
     scenarios = {
         "compare": [Search(s, study.space, seed, 40) for s in contestants for seed in range(30)],
-        "whole grid": [Search(configure("random", {"batch": topologies}), study.space)],
+        "whole grid": [Search(study.settings.task.strategies()["grid"], study.space)],
     }
     with warm_executor(Short(study.problem, like), slots) as executor:
         for name, searches in scenarios.items():
@@ -166,17 +167,18 @@ def short(data, slots, topologies):
 
 
 def measure(name, searches, executor, journal, slots):
-    costs, began = [], time.time()
-    trials = Trials(executor, journal, watch=lambda _: costs.append(time.process_time()))
+    clocked, began = Clocked(executor, time.process_time), time.time()
+    trials = Trials(clocked, journal)
     trials.search(searches)
     ends = np.array([float(trial.node.split()[1]) for trial in journal.trials.values()])
     seconds, trained = time.time() - began, (ends > began).sum()
     share = SHORT_SECONDS / (seconds * slots)
-    quarters = [1000 * np.ptp(part) / len(part) for part in np.array_split(costs, 4)]
+    quarters = [1000 * np.ptp(part) / len(part) for part in np.array_split(clocked.of_trials, 4)]
     print(
         f"{name}: {len(trials.used):,} topologies in {seconds:.0f} s; {slots} slots "
         f"{trained * share:.0%} busy, {len(trials.used) * share:.0%} with topologies that were "
-        f"used\n  driver CPU for each, by quarters: {', '.join(f'{q:.1f}' for q in quarters)} ms"
+        "used\n  driver CPU for each that was trained, by quarters: "
+        f"{', '.join(f'{q:.1f}' for q in quarters)} ms"
     )
 
 

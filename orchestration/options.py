@@ -60,7 +60,10 @@ class Fitting:
 
     def strategies(self) -> dict[str, Strategy]:
         require(all("=" in pair for pair in self.set), "--set takes NAME=VALUE")
-        return {self.searcher: configure(self.searcher, dict(p.split("=", 1) for p in self.set))}
+        given: dict[str, Any] = dict(pair.split("=", 1) for pair in self.set)
+        if self.budget and self.searcher in ("grid", "random"):  # they need no score to go on
+            given.setdefault("batch", self.budget)
+        return {self.searcher: configure(self.searcher, given)}
 
 
 @dataclass(frozen=True)
