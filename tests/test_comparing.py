@@ -100,7 +100,7 @@ def test_the_command_line_gives_the_same(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     cells = [(l1, l2, 1 + math.hypot(l1 - 2, l2 - 3)) for l1 in range(1, 7) for l2 in range(6)]
     pd.DataFrame(cells, columns=["l1", "l2", "loss"]).to_csv("scores.csv", index=False)
-    monkeypatch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext())
+    monkeypatch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext(tuple))
     assert run(["compare", "scores.csv", "--replay", "--seeds", "6", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)["searchers"]
     table = compare_searchers("scores.csv", seeds=6).table

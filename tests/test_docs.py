@@ -44,7 +44,7 @@ def reader(lab, tmp_path, monkeypatch):
     monkeypatch.setattr(
         session, "executor_for", lambda problem, *_: nullcontext(LocalExecutor(problem))
     )
-    monkeypatch.setattr(session, "tracked", lambda *_: nullcontext())
+    monkeypatch.setattr(session, "tracked", lambda *_: nullcontext(tuple))
     rows = lab.rename(columns={"water": "cement"})
     for name in ("lab.xlsx", "measurements.xlsx"):
         rows.to_excel(name, index=False)
@@ -67,6 +67,8 @@ def test_commands_run(page, reader, monkeypatch):
         if command in STUDIES and not {"--replay", "--resume"} & set(arguments):
             grid = [] if "--l1" in arguments else flags(l1="1:4", l2="0:2")
             arguments += [*grid, "--steps", "2"]  # only to save time
+        if command in STUDIES and page.name != "README.md":
+            arguments += ["--jobs", "1"]  # likewise, as it starts no helper
         assert run([command, *arguments]) == 0, arguments
 
 

@@ -46,7 +46,7 @@ def test_a_run_folder_and_model_open_whole(stored, capsys):
 
 @every_version
 def test_a_run_that_stopped_before_its_final_training_goes_on(stored, monkeypatch, capsys):
-    monkeypatch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext())
+    monkeypatch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext(tuple))
     earlier = json.loads(Path("run/result.json").read_text())
     for name in ("result", "record", "model", "single"):
         Path(f"run/{name}.json").unlink(missing_ok=True)
@@ -80,7 +80,7 @@ def test_resuming_with_other_data_is_refused(stored, capsys):
 
 
 def test_a_column_that_was_read_as_labels_can_be_read_so_again(stored, monkeypatch, capsys):
-    monkeypatch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext())
+    monkeypatch.setattr("mlpfit.orchestration.session.tracked", lambda *_: nullcontext(tuple))
     monkeypatch.setattr("mlpfit.cli.studies.ensure_report", lambda *_: None)
     manifest = json.loads(Path("run/study.json").read_text())
     assert run([*stored, "--resume", "--categorical", "curing"]) == 0
