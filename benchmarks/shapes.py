@@ -37,11 +37,11 @@ def data_set(table):
 
 
 def learn(tables, path):
-    """Save a shape for each data set: the normal scores of its ranks, smoothed, and their noise."""
+    """Save a shape for each table: the normal scores of its ranks, smoothed, and their noise."""
     points = shapes.features(L1.ravel(), L2.ravel())
     spectrum, basis = np.linalg.eigh(Kernel(shapes.LENGTHS, 1, 0)(points, points))
     variances, means, noises = spectrum + NOISES[:, None], [], []
-    for losses in {data_set(name): losses for name, losses in tables.items()}.values():
+    for losses in tables.values():
         scores = norm.ppf((rankdata(losses) - 0.5) / len(losses))
         rotated = scores @ basis
         likeliest = (np.log(variances) + rotated**2 / variances).sum(1).argmin()

@@ -12,7 +12,6 @@ from mlpfit.space import Axis, Candidate, Space
 
 POOL = 256  # points of each kind that are weighed in one step
 STRATUM = 8  # draws from which each value of the opening is chosen
-KNEE = 1.0  # an excess loss is compressed from this share of the median excess on
 PESSIMISM = 0.5  # tried cells are better than most, so the prior mean lies above theirs
 
 

@@ -19,18 +19,17 @@ from mlpfit.space import WIDTHS, Axis, Candidate, Space, Topologies
 FILE = Path(__file__).with_name("shapes.npz")
 LARGEST_GRID = 2600
 LENGTHS = np.array([1.7, 3.1, 1.0])  # along `features`
-KNEE = 0.3  # an excess loss is compressed from this share of the median excess on
 OFFSET = 10.0  # the variance of a constant, as the level of the losses says nothing
-TEMPER = 0.8  # no shape is quite right, so likelihoods are raised to this power
-TAIL = 3.0  # the odds of being among the best four rise by e^TAIL for each unit of score
-SPREAD = 4  # how far one pick steers the next towards other shapes
+TEMPER = 0.7  # no shape is quite right, so likelihoods are raised to this power
+TAIL = 4.0  # the odds of being among the best four rise by e^TAIL for each unit of score
+SPREAD = 8  # how far one pick steers the next towards other shapes
 
 # Where the first networks lie along l1 and l2, as ranges of shares of each axis.
 OPENING = (
     ((0.9, 1), (0.9, 1)),  # about the largest
-    ((0.55, 1), (0, 0)),  # wide and shallow
-    ((0.25, 0.45), (0.2, 0.6)),  # middling
-    ((0.05, 0.15), (0, 0)),  # small
+    ((0.85, 1), (0, 0)),  # wide and shallow
+    ((0, 0.05), (0.55, 1)),  # a bottleneck, which suits nearly linear data
+    ((0.1, 0.15), (0.2, 0.5)),  # small
 )
 
 
@@ -45,7 +44,7 @@ def describes(space: Space) -> bool:
 
 
 def opening(space: Space, rng: Random) -> list[Candidate]:
-    """Four very different networks."""
+    """Four very different networks, from the regions that most often hold the best ones."""
     l1, l2, first = space.scales["l1"], space.scales["l2"], next(iter(space))
     shares = [[rng.uniform(*span) for span in spans] for spans in OPENING]
     return [space.cell(first | {"l1": l1.value_at(a), "l2": l2.value_at(b)}) for a, b in shares]

@@ -68,7 +68,7 @@ def proposals(
         opening = model.opening(space, Random(seed))
         yield from takewhile(lambda _: len(taken) < len(opening), opening)
         if known:
-            tried, y = _evidence(known, model.KNEE)
+            tried, y = _evidence(known)
             yield from model.promising(space, tried, y, pending, taken, rng, smoothness, noise)
         while len(taken) < space.size:
             yield space.draw(rng)
@@ -80,9 +80,7 @@ def proposals(
             yield cell
 
 
-def _evidence(
-    known: Mapping[Candidate, Outcome], knee: float
-) -> tuple[list[Candidate], np.ndarray]:
+def _evidence(known: Mapping[Candidate, Outcome]) -> tuple[list[Candidate], np.ndarray]:
     """Tried cells, best first, and their losses as a model sees them, standardised.
 
     High losses are compressed, so that a few terrible ones do not hide the differences
@@ -99,6 +97,6 @@ def _evidence(
     losses, y = losses[order], np.zeros(len(order))
     if (good := np.isfinite(losses)).any():
         excess = losses[good] - losses[0]
-        y[good] = np.log1p(excess / (knee * np.median(excess) or excess[-1] or 1))
+        y[good] = np.log1p(excess / (np.median(excess) or excess[-1] or 1))
         y[~good] = y.max() + (y[good].std() or 1)
     return [cells[at] for at in order], (y - y.mean()) / (y.std() or 1)

@@ -258,10 +258,10 @@ def test_the_kernel_climbs_the_likelihood_that_scikit_learn_computes(process):
 
 @pytest.mark.parametrize("space", [GRID, Topologies(decay=(20,))], ids=["grid", "fixed decay"])
 def test_the_surrogate_opens_with_unlike_networks(space):
-    largest, shallow, middling, small = Search(configure("surrogate", {}), space).asked
+    largest, shallow, bottleneck, small = Search(configure("surrogate", {}), space).asked
     assert min(largest["l1"], largest["l2"]) > 17
-    assert shallow["l2"] == small["l2"] == 0 < middling["l2"]
-    assert small["l1"] < middling["l1"] < shallow["l1"]
+    assert shallow["l2"] == 0 < small["l2"] < bottleneck["l2"]
+    assert bottleneck["l1"] < small["l1"] < 5 < shallow["l1"]
 
 
 @pytest.mark.parametrize("space", [GRID, WITH_DECAY], ids=["shapes", "any space"])
@@ -319,5 +319,5 @@ def test_tabu_needs_far_fewer_cells_than_hill_climbing(cells_needed):
     assert cells_needed("tabu", 30) <= 0.6 * cells_needed("hill", 30)
 
 
-def test_the_surrogate_needs_at_most_twenty_cells(cells_needed):
-    assert cells_needed("surrogate", 5) <= 20
+def test_the_surrogate_needs_at_most_fifteen_cells(cells_needed):
+    assert cells_needed("surrogate", 5) <= 15
