@@ -11,7 +11,9 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
-from shapes import data_set, learn, read_tables
+import numpy as np
+import pandas as pd
+from shapes import data_set, learn, read_tables, smoothed
 
 from mlpfit.searchers import shapes
 from mlpfit.searchers.catalogue import configure
@@ -22,20 +24,13 @@ from mlpfit.space import Outcome, Topologies
 BEST = 4
 OWN = Path(__file__).with_name("scores.csv.gz")
 # No choice in the surrogate's design was made with these data sets in sight.
-UNSEEN = {
-    "air_quality",
-    "diabetes",
-    "digits",
-    "breast_cancer",
-    "two_inputs",
-    "q_learning",
-    "random_walk",
-    "no_step_back",
-    "wine_cultivar",
-    "credit_balance",
-    "mackey_glass",
-    "iris",
-}
+UNSEEN = """
+AER.USSeatBelts DAAG.ais DAAG.leafshape Ecdat.BudgetUK HistData.GaltonFamilies HistData.Pollen
+ISLR.Carseats ISLR.College Stat2Data.Pines geepack.dietox ggplot2.diamonds keel.australian
+keel.banana keel.penbased keel.saheart keel.segment keel.vowel modeldata.biomass mosaicData.Births
+nycflights13.airports nycflights13.weather openintro.bdims openintro.epa2021 openintro.fastfood
+plm.RiceFarms robustbase.ambientNOxCH
+""".split()  # noqa: SIM905
 CONTESTANTS = {
     "surrogate": configure("surrogate", {}),
     "surrogate, batch 1": configure("surrogate", {"batch": 1}),
@@ -57,30 +52,51 @@ def cells_needed(strategy, losses, seeds, cap=None):
     return median(counts)
 
 
+def oracle(name, tables):
+    """Cells needed by one who has the table's twin, made with other initial weights, smoothed."""
+    twin = name[:-1] + {"0": "1", "1": "0"}[name[-1]]
+    losses = tables[name][smoothed(tables[twin])[0].argsort()]
+    return 1 + (losses <= np.sort(losses)[BEST - 1]).argmax()
+
+
+def group_of(name):
+    if data_set(name) not in UNSEEN:
+        return "design"
+    return "unseen, lm" if "-lm" in name else "unseen, lbfgs"
+
+
+def show(label, counts):
+    groups = pd.Series(counts).groupby(group_of)
+    means = (f"{group} {geometric_mean(own):.1f} ({len(own)} tables)" for group, own in groups)
+    print(f"{label}:", "; ".join(means), flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scores", nargs="*", help="more tables: columns table, l1, l2 and loss")
     parser.add_argument("--seeds", type=int, default=15)
     parser.add_argument("--tpe-seeds", type=int, default=5)
     parser.add_argument("--gp-seeds", type=int, default=0, help="it is slow, and capped at 60")
+    parser.add_argument("--design", action="store_true", help="search the design tables too")
     given = parser.parse_args()
     tables = read_tables([OWN, *given.scores])
-    print("| searcher | unseen tables | easiest-hardest | design tables | seeds |")
+    surfaces = {name: smoothed(losses) for name, losses in tables.items()}
+    searched = [name for name in tables if given.design or data_set(name) in UNSEEN]
+    twins = (name for name in searched if name[-2:] in ("-0", "-1") and name[:-1] + "1" in tables)
+    show("oracle", {name: oracle(name, tables) for name in twins})
     with TemporaryDirectory() as folder:
-        for name in tables:
-            others = {other: y for other, y in tables.items() if data_set(other) != data_set(name)}
+        for name in searched:
+            others = [surfaces[other] for other in tables if data_set(other) != data_set(name)]
             learn(others, Path(folder, f"{name}.npz"))
         for label, strategy in CONTESTANTS.items():
             peers = {"Optuna TPE": given.tpe_seeds, "Optuna GP": given.gp_seeds}
             if not (seeds := peers.get(label, given.seeds)):
                 continue
-            unseen, design, cap = [], [], 60 if label == "Optuna GP" else None
-            for name, losses in tables.items():
+            counts, cap = {}, 60 if label == "Optuna GP" else None
+            for name in searched:
                 shapes.FILE = Path(folder, f"{name}.npz")
-                count = cells_needed(strategy, losses, seeds, cap)
-                (unseen if name in UNSEEN else design).append(count)
-            figures = f"{geometric_mean(unseen):.1f} | {min(unseen):g}-{max(unseen):g}"
-            print(f"| {label} | {figures} | {geometric_mean(design):.1f} | {seeds} |", flush=True)
+                counts[name] = cells_needed(strategy, tables[name], seeds, cap)
+            show(label, counts)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ python benchmarks/shapes.py train DATA/suite/*.csv --out scores.csv
 """
 
 import argparse
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,7 +23,10 @@ from mlpfit.searchers.gaussian import Kernel
 
 NOISES = np.array([0.01, 0.03, 0.1, 0.2, 0.4, 0.8])
 FLAT_NOISES = (0.003, 0.03, 0.3)
+BOTTOMS = list(product((5, 9, 13, 17), (3, 8, 13, 18)))  # of the bowls
 L1, L2 = np.mgrid[1:21, 0:21]
+POINTS = shapes.features(L1.ravel(), L2.ravel())
+SPECTRUM, BASIS = np.linalg.eigh(Kernel(shapes.LENGTHS, 1, 0)(POINTS, POINTS))
 
 
 def read_tables(paths):
@@ -32,40 +37,47 @@ def read_tables(paths):
 
 
 def data_set(table):
-    """Tables of one data set differ by a suffix: concrete-0, concrete-1."""
+    """Tables of one data set differ by a suffix: concrete-0, concrete-lbfgs."""
     return table.partition("-")[0]
 
 
-def learn(tables, path):
-    """Save a shape for each table: the normal scores of its ranks, smoothed, and their noise."""
-    points = shapes.features(L1.ravel(), L2.ravel())
-    spectrum, basis = np.linalg.eigh(Kernel(shapes.LENGTHS, 1, 0)(points, points))
-    variances, means, noises = spectrum + NOISES[:, None], [], []
-    for losses in tables.values():
-        scores = norm.ppf((rankdata(losses) - 0.5) / len(losses))
-        rotated = scores @ basis
-        likeliest = (np.log(variances) + rotated**2 / variances).sum(1).argmin()
-        means.append(basis @ (spectrum / variances[likeliest] * rotated))
-        noises.append(np.mean((scores - means[-1]) ** 2))
-    learnt, flat = len(means), len(FLAT_NOISES)
-    np.savez_compressed(
-        path,
-        means=np.float16(np.r_[means, np.zeros((flat, L1.size))].round(2)).reshape(-1, *L1.shape),
-        variances=np.r_[np.full(learnt, 0.3), np.full(flat, 2.0)],
-        noises=np.r_[np.add(noises, 0.03), FLAT_NOISES],
-        weights=np.r_[np.full(learnt, 1 / learnt), np.full(flat, 0.1 / flat)],
+def normal_scores(losses):
+    return norm.ppf((rankdata(losses) - 0.5) / len(losses))
+
+
+def smoothed(losses):
+    """A table's normal scores, smoothed by the likeliest process, and the variance of the rest."""
+    scores, variances = normal_scores(losses), SPECTRUM + NOISES[:, None]
+    rotated = scores @ BASIS
+    likeliest = (np.log(variances) + rotated**2 / variances).sum(1).argmin()
+    mean = BASIS @ (SPECTRUM / variances[likeliest] * rotated)
+    return mean, np.mean((scores - mean) ** 2)
+
+
+def learn(surfaces, path):
+    """Save the shapes: these smoothed tables, then bowls and flat ones for any other surface."""
+    bowls = [normal_scores(np.hypot(L1 - l1, L2 - l2).ravel()).clip(-2.5) for l1, l2 in BOTTOMS]
+    means, variances, noises, weights = zip(
+        *((mean, 0.3, noise + 0.03, 1 / len(surfaces)) for mean, noise in surfaces),
+        *((bowl, 0.3, 0.01, 0.03 / len(bowls)) for bowl in bowls),
+        *((np.zeros(L1.size), 2.0, noise, 0.1 / len(FLAT_NOISES)) for noise in FLAT_NOISES),
+        strict=True,
     )
+    means = np.float16(np.round(means, 2)).reshape(-1, *L1.shape)
+    np.savez_compressed(path, means=means, variances=variances, noises=noises, weights=weights)
 
 
-def train(path):
-    """The whole grid's scores on one table, by three folds of at most 1,000 rows."""
+def train(path, trainer, most_rows, seed):
+    """The whole grid's five-fold scores on one table. The seed decides the initial weights."""
     rows = pd.read_csv(path).drop(columns="fold", errors="ignore")
+    settings = Settings.of("fit", {"folds": 5, "test_size": 0, "trainer": trainer})
     with TemporaryDirectory() as folder:
         data = Path(folder, path.name)
-        rows.sample(min(len(rows), 1000), random_state=0).to_csv(data, index=False)
-        study = Study.of(read_table(str(data)), Settings.of("fit", {"folds": 3, "test_size": 0}))
-    trials = study.problem.evaluator("cpu")([Job(cell) for cell in study.space])
-    return pd.DataFrame({"table": path.stem, **t.candidate, "loss": t.outcome.loss} for t in trials)
+        rows.sample(min(len(rows), most_rows), random_state=0).to_csv(data, index=False)
+        study = Study.of(read_table(str(data)), settings)
+    trials = replace(study.problem, seed=seed).evaluator("cpu")([Job(cell) for cell in study.space])
+    name = f"{path.stem}-{trainer}-{seed}"
+    return pd.DataFrame({"table": name, **t.candidate, "loss": t.outcome.loss} for t in trials)
 
 
 def main():
@@ -73,11 +85,15 @@ def main():
     parser.add_argument("action", choices=["learn", "train"])
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--out", type=Path)
+    parser.add_argument("--trainer", default="lbfgs")
+    parser.add_argument("--rows", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     if given.action == "learn":
-        learn(read_tables(given.files), given.out or shapes.FILE)
+        learn([smoothed(y) for y in read_tables(given.files).values()], given.out or shapes.FILE)
     else:
-        pd.concat(map(train, given.files)).to_csv(given.out or "scores.csv", index=False)
+        tables = (train(path, given.trainer, given.rows, given.seed) for path in given.files)
+        pd.concat(tables).to_csv(given.out or "scores.csv", index=False)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """A model of the loss over layer widths, learnt from the score tables of many data sets.
 
 The surface is taken to be one of the stored shapes, on any scale, plus a Gaussian process and
-noise. Each shape is weighed by how well it explains the losses so far. Flat shapes with a strong
-process stand for surfaces that are like no other. `benchmarks/shapes.py` makes the file.
+noise. Each shape is weighed by how well it explains the losses so far. Round bowls, and flat shapes
+with a strong process, stand for surfaces like no table's. `benchmarks/shapes.py` makes the file.
 """
 
 from collections.abc import Container, Iterator, Sequence
@@ -22,6 +22,7 @@ LENGTHS = np.array([1.7, 3.1, 1.0])  # along `features`
 OFFSET = 10.0  # the variance of a constant, as the level of the losses says nothing
 TEMPER = 0.7  # no shape is quite right, so likelihoods are raised to this power
 TAIL = 4.0  # the odds of being among the best four rise by e^TAIL for each unit of score
+CURIOSITY = 2.4  # and fall by e^CURIOSITY for each unit of variance that tried cells explain
 SPREAD = 8  # how far one pick steers the next towards other shapes
 
 # Where the first networks lie along l1 and l2, as ranges of shares of each axis.
@@ -81,7 +82,7 @@ def promising(
 
     mean = prior.means + prior.variances * precision * residuals @ across
     explained = prior.variances**2 * precision @ across**2  # the fall in variance
-    chances = -np.expm1(-4 * _softmax(-TAIL * mean - TAIL**2 * explained / 4))  # [shape, cell]
+    chances = -np.expm1(-4 * _softmax(-TAIL * mean - CURIOSITY * explained))  # [shape, cell]
     misses = (1 - chances) ** SPREAD
     weights = weights * misses[:, [prior.places[cell] for cell in pending]].prod(1)
     cells, left = list(prior.places), np.array([cell not in taken for cell in prior.places])

@@ -287,6 +287,15 @@ def test_the_surrogate_follows_the_losses_where_no_learnt_shape_fits(space):
     assert distance(**run("surrogate", distance, space, budget=40).best) <= 1
 
 
+@pytest.mark.parametrize("bottom", [(7, 15), (11, 5), (16, 11)])
+def test_the_surrogate_soon_finds_the_bottom_of_a_smooth_bowl(bottom):
+    def distance(l1, l2):
+        return math.dist((l1, l2), bottom)
+
+    ends = (run("surrogate", distance, seed=seed, budget=20).best for seed in range(5))
+    assert median(distance(**cell) for cell in ends) < 2  # the bottom or a neighbour
+
+
 def test_the_surrogate_closes_in_among_a_billion_cells():
     def distance(**cell):
         return math.dist(cell.values(), (200, 500, 700))
