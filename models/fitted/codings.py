@@ -75,7 +75,7 @@ class Number(Input, frozen=True):
     def fit(
         cls,
         column: pd.Series,
-        scaling: Scaling | Literal["robust"],
+        scaling: Scaling,
         soft_clip: float | None = None,
         ramps: int = 0,
     ) -> Self:
@@ -220,9 +220,6 @@ def _centre_and_scale(values: np.ndarray, scaling: str) -> tuple[float, float]:
         return 0, 1
     if low == high:
         return low, abs(low) or 1
-    if scaling == "robust":
-        lower, median, upper = _quantiles(np.sort(values), [0.25, 0.5, 0.75])
-        return median, upper - lower or (high - low) / 2
     return {
         "range": ((low + high) / 2, (high - low) / 2),
         "unit": (low, high - low),

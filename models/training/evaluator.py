@@ -19,7 +19,7 @@ from mlpfit.models.training.folds import Folds
 from mlpfit.models.training.loop import signal_left, train
 from mlpfit.models.training.objective import places
 from mlpfit.models.training.problem import Job, Problem, Trial
-from mlpfit.models.training.recipes import RECIPES
+from mlpfit.models.training.recipes import RECIPES, sparse_gains
 from mlpfit.models.training.scoring import TrainedNetwork, failed, trial_of
 from mlpfit.models.training.trainers.catalogue import MOMENTUM, RATE, Trainer
 from mlpfit.models.training.trainers.tuning import Tuning
@@ -103,8 +103,12 @@ class Evaluator:
             return Initialisation(job, 0, weights, job.decays[network])
         fold, restart = divmod(network, self.problem.training.restarts)
         seed = self.problem.seed, zlib.crc32(job.name.encode()), fold, restart
-        weights = shape.draw(np.random.default_rng(seed), job.candidate.get("init_scale"))
-        shape.layers(weights)[0][0][:, folds[fold].rare > 0] *= RARE_INITIAL_SCALE
+        weights = shape.draw(rng := np.random.default_rng(seed), job.candidate.get("init_scale"))
+        first, _ = shape.layers(weights)[0]
+        first[:, folds[fold].rare > 0] *= RARE_INITIAL_SCALE
+        if RECIPES[job.recipe].sparse:
+            widths = [column.width for column in folds[fold].coding.inputs]
+            first *= sparse_gains(widths, len(first), rng)
         return Initialisation(job, fold, weights)
 
     def _in_batches(self, initials: list[Initialisation], shape: Shape) -> list[TrainedNetwork]:
@@ -173,7 +177,6 @@ class Evaluator:
             rate=array([g.get("rate", RATE / n) for g, n in zip(given, counts, strict=True)]),
             momentum=array([g.get("momentum", MOMENTUM) for g in given]),
             rare=self._place(rare),
-            decay_factor=RECIPES[job.recipe].decay_factor,
             one_decay=RECIPES[job.recipe].one_decay,
             refining=job.refit or not self.problem.needs_refit,
         )

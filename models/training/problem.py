@@ -23,7 +23,7 @@ from mlpfit.models.metrics import (
     truth_of,
 )
 from mlpfit.models.options import Metric, Training
-from mlpfit.models.training.recipes import PLAIN, RECIPES
+from mlpfit.models.training.recipes import PLAIN, RECIPES, SOFT_CLIP
 from mlpfit.models.training.trainers.catalogue import LM_WEIGHTS, TRAINERS, Trainer
 from mlpfit.options import require
 from mlpfit.space import Candidate, Outcome
@@ -157,9 +157,7 @@ class Problem:
         for name, recipe in RECIPES.items():
             if self.training.scaling == "auto" and unexplained < recipe.below:
                 ramps = tuple(self._ramps(name).values())
-                distinct.setdefault(
-                    (recipe.decay_factor, recipe.one_decay, recipe.trainer, ramps), name
-                )
+                distinct.setdefault((recipe.sparse, recipe.one_decay, recipe.trainer, ramps), name)
         return list(distinct.values())[1:]
 
     @cached_property
@@ -169,9 +167,10 @@ class Problem:
     def coding_of(self, rows: np.ndarray, recipe: str = PLAIN) -> Coding:
         """Filling, scaling and knots as these rows alone suggest them."""
         rows = rows[self.weights_of(rows) > 0]
-        scaling, own, ramps = self.training.scaling, RECIPES[recipe], self._ramps(recipe)
+        scaling, ramps = self.training.scaling, self._ramps(recipe)
+        clip = SOFT_CLIP if RECIPES[recipe].ramps else None
         inputs = [
-            Number.fit(column, own.scaling or scaling, own.soft_clip, ramps[name])
+            Number.fit(column, "standard" if clip else scaling, clip, ramps[name])
             if name in ramps
             else Category.fit(column)
             for name, column in self.inputs.iloc[rows].items()

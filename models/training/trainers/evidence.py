@@ -31,4 +31,4 @@ def evidence_decay(objective: Objective, point: Point, effective: Array, tuning:
     own[:] = xp.where(tuning.rare > 0, shrunk / caution, shrunk if excess else common)[:, None]
     # A wide network can nearly memorise its rows, find no noise left, and so drop its decay.
     noise = noise * (objective.observations / freedom) ** min(excess / 10, 2)
-    return tuning.decay_factor * noise[:, None] / variances
+    return noise[:, None] / variances

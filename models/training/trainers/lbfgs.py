@@ -19,16 +19,16 @@ Pair = tuple[Array, Array, Array]  # a move, the gradient's change, and the move
 def lbfgs(objective: Objective, point: Point, tuning: Tuning) -> Iterator[Point]:
     """Each step is one evaluation: a network whose step fails tries a shorter one next."""
     xp = library_of(point.weights)
-    gradient = objective.gradient(point, tuning.decay)
+    is_free = point.weights != 0  # the others pad a batch, or are absent from a sparse layer
+    gradient = is_free * objective.gradient(point, tuning.decay)
     preconditioner = Kronecker(objective, point, tuning.decay)
     history: deque[Pair] = deque(maxlen=MEMORY)
     scale, length = xp.full_like(point.error, 0.1), xp.ones_like(point.error)
-    unpadded = point.weights != 0  # the preconditioner's rounding errors would wake a padding unit
     for step in count(1):
         decay = tuning.decay
-        move = -length[:, None] * unpadded * _two_loops(gradient, history, preconditioner, scale)
+        move = -length[:, None] * is_free * _two_loops(gradient, history, preconditioner, scale)
         trial = objective.at(point.weights + move)
-        trial_gradient = objective.gradient(trial, decay)
+        trial_gradient = is_free * objective.gradient(trial, decay)
         improved = trial.cost(decay) < point.cost(decay) + 2e-4 * dot(gradient, move)  # Armijo
 
         change = finite(trial_gradient - gradient)
@@ -43,7 +43,7 @@ def lbfgs(objective: Objective, point: Point, tuning: Tuning) -> Iterator[Point]
         if step % RENEW_EVERY == 0:
             preconditioner = Kronecker(objective, point, decay)
             if tuning.adapt_decay:
-                effective = preconditioner.effective_weights()
+                effective = is_free * preconditioner.effective_weights()
                 tuning.decay = evidence_decay(objective, point, effective, tuning)
                 gradient = gradient + (tuning.decay - decay) * point.weights
         yield point

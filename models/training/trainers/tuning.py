@@ -14,6 +14,5 @@ class Tuning:
     rate: Array
     momentum: Array
     rare: Array  # [network, input]: the range of an input that only a few rows set, or else 0
-    decay_factor: float = 1  # multiplies the decay that the data suggest
     one_decay: bool = False  # for all inputs but the rare ones, however many there are
     refining: bool = False  # these networks will be delivered

@@ -282,3 +282,17 @@ def test_a_diverging_trial_is_a_failure(lab):
     [trial] = study_of(lab, trainer="momentum").problem.evaluator("cpu")([job(3, rate=50.0)])
     assert trial.outcome.failed
     assert "diverged" in trial.error
+
+
+def test_a_sparse_network_stays_sparse_and_still_finds_a_pair():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.uniform(-1, 1, (400, 4)), columns=list("abcd"))
+    problem = study_of(rows.assign(y=rows.a * rows.b + (rows.c > 0))).problem
+    evaluate = problem.evaluator("cpu")
+    [trial] = evaluate([sparse := replace(job(20, 5), recipe="sparse")])
+    assert trial.scores["r2"][0] > 0.9
+    for weights in evaluate([trial.refit_job()])[0].arrays["weights"]:
+        first, _ = problem.shape(sparse).layers(weights)[0]
+        sees = first.reshape(20, 4, -1).any(axis=2)
+        assert sees.sum(axis=1).tolist() == [2] * 20
+        assert sees.sum(axis=0).tolist() == [10] * 4
