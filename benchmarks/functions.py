@@ -86,6 +86,31 @@ def rastrigin(x):
     return (x**2 + 10 - 10 * np.cos(2 * math.pi * x)).sum()
 
 
+def schwefel(x):
+    return (418.9829 - x * np.sin(np.sqrt(abs(x)))).sum()
+
+
+def alpine(x):
+    return abs(x * np.sin(x) + 0.1 * x).sum()
+
+
+def bohachevsky(x):
+    a, b = x
+    return a**2 + 2 * b**2 - 0.3 * math.cos(3 * math.pi * a) - 0.4 * math.cos(4 * math.pi * b) + 0.7
+
+
+def salomon(x):
+    return 1 - math.cos(2 * math.pi * math.hypot(*x)) + 0.1 * math.hypot(*x)
+
+
+def dixon_price(x):
+    return (x[0] - 1) ** 2 + np.arange(2, len(x) + 1) @ (2 * x[1:] ** 2 - x[:-1]) ** 2
+
+
+def egg_crate(x):
+    return (x**2 + 25 * np.sin(x) ** 2).sum()
+
+
 @dataclass(frozen=True)
 class Problem:
     """A function whose minimum is 0. Each letter of `kinds` is an axis.
@@ -129,6 +154,12 @@ DESIGN = {  # the surrogate's constants were chosen on these
     "Ackley": Problem(ackley, "uli", -12, 20),
     "sphere": Problem(sphere, "uliulc", -4, 6, 3),
     "Styblinski-Tang": Problem(styblinski_tang, "ulu", -5, 5),
+    "Schwefel": Problem(schwefel, "ulu", -500, 500),
+    "Alpine": Problem(alpine, "ului", -8, 10),
+    "Bohachevsky": Problem(bohachevsky, "ulc", -3, 5, 0.3),
+    "Salomon": Problem(salomon, "uli", -30, 50),
+    "Dixon-Price": Problem(dixon_price, "iulu", -5, 6),
+    "egg crate": Problem(egg_crate, "uluic", -7, 10, 5),
 }
 UNSEEN = {
     "six-hump camel": Problem(camel, "ul", -2, 3),

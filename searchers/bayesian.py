@@ -45,7 +45,8 @@ def promising(
     shares = _shares(space, tried)
     x, y = _features(space, shares), y - PESSIMISM
     length = 0.3 * smoothness * math.sqrt(len(space.axes))  # distances grow with that root
-    kernel = Kernel(np.full(x.shape[1], length), variance=1.5, noise=noise / 15).fitted(x, y)
+    lengths = np.full(x.shape[1], length)
+    kernel = Kernel(lengths, variance=1.5, noise=noise / 15, ripple_variance=0.1).fitted(x, y)
 
     # Two rounds: points anywhere and near the best cells, then more near the best of those.
     pool = np.vstack([draws.random((POOL, len(space.axes))), _varied(shares[:4], draws)])

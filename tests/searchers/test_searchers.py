@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 
 from mlpfit.errors import InputError
 from mlpfit.searchers.catalogue import LEVELS, STRATEGIES, configure
@@ -218,14 +218,21 @@ def test_snrf_passes_over_failures_and_needs_a_signal():
         run("snrf", bowl)
 
 
+def peer_of(kernel):
+    joint = ConstantKernel(kernel.variance) * Matern(kernel.lengths, nu=2.5)
+    each = RBF([kernel.ripple_length, 1e9]) + RBF([1e9, kernel.ripple_length])
+    ripples = ConstantKernel(kernel.ripple_variance / 2) * each
+    whole = joint + WhiteKernel(kernel.noise) + ripples
+    return GaussianProcessRegressor(whole, optimizer=None, alpha=JITTER)
+
+
 @pytest.fixture
 def process():
     """Our kernel with some data, and scikit-learn's process with the same."""
     rng = np.random.default_rng(0)
     x, y = rng.random((12, 2)), rng.normal(size=12)
-    kernel = ConstantKernel(1.5) * Matern([0.3, 0.6], nu=2.5) + WhiteKernel(0.3)
-    peer = GaussianProcessRegressor(kernel, optimizer=None, alpha=JITTER)
-    return Kernel(np.array([0.3, 0.6]), 1.5, 0.3), x, y, peer.fit(x, y)
+    kernel = Kernel(np.array([0.3, 0.6]), 1.5, 0.3, ripple_variance=0.4, ripple_length=0.1)
+    return kernel, x, y, peer_of(kernel).fit(x, y)
 
 
 def test_the_forecast_agrees_with_scikit_learn(process):
@@ -248,11 +255,10 @@ def test_the_kernel_climbs_the_likelihood_that_scikit_learn_computes(process):
     kernel, x, y, peer = process
 
     def likelihood(kernel):
-        logs = np.log([kernel.variance, *kernel.lengths, kernel.noise])
-        return peer.log_marginal_likelihood(logs, eval_gradient=True)
+        return peer.log_marginal_likelihood(peer_of(kernel).kernel.theta, eval_gradient=True)
 
     before, gradient = likelihood(kernel)
-    assert kernel.gradient(x, y) == pytest.approx(gradient[[1, 2, 0, 3]])
+    assert kernel.gradient(x, y) == pytest.approx([*gradient[[1, 2, 0, 3, 4]], gradient[5:].sum()])
     assert likelihood(kernel.fitted(x, y))[0] > before
 
 
@@ -294,6 +300,16 @@ def test_the_surrogate_soon_finds_the_bottom_of_a_smooth_bowl(bottom):
 
     ends = (run("surrogate", distance, seed=seed, budget=20).best for seed in range(5))
     assert median(distance(**cell) for cell in ends) < 2  # the bottom or a neighbour
+
+
+def test_the_surrogate_sees_through_each_axis_s_local_minima():
+    def egg_crate(**cell):
+        x = np.array([*cell.values()]) / 100 - 6
+        return (x**2 + 25 * np.sin(x) ** 2).sum()
+
+    space = Space({axis: range(1700) for axis in "abc"})
+    ends = (run("surrogate", egg_crate, space, seed, budget=48).best for seed in range(5))
+    assert median(egg_crate(**cell) for cell in ends) < 9  # below every other minimum
 
 
 def test_the_surrogate_closes_in_among_a_billion_cells():
