@@ -26,7 +26,7 @@ test-cluster: $(BIN)/mlpfit
 # only a GPU uses. TESTS chooses among the tests.
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
-	sed -n 's/^ *"\([a-z0-9-]*\)[][a-z,]*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
+	sed -n '/^dependencies/,/^]/s/^ *"\([a-z0-9-]*\)[][a-z,]*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
 		| grep -v ^torch > $(OLDEST)/oldest.txt
 	grep ^torch constraints.txt >> $(OLDEST)/oldest.txt
 	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/oldest.txt -e '.[dev]'
