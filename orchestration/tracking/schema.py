@@ -24,7 +24,7 @@ def prepare(store: Store) -> None:
     if store.database:
         store.database.parent.mkdir(exist_ok=True)
         with FileLock(store.database.with_suffix(".lock")):
-            if not store.database.exists():
+            if not (store.database.exists() and store.database.stat().st_size):
                 write(store.database, _empty(str(store.artifacts)))
             _move_artifacts(store.database, str(store.artifacts))
 
