@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -41,7 +41,7 @@ def progress_bar(study: Study, shown: bool | None = True) -> Iterator[Watcher]:
             progress.update(bar, description=text)
         progress.advance(bar)
 
-    with progress:
+    with nullcontext() if progress.disable else progress:  # or it would still print a line
         yield advance
         progress.update(bar, total=progress.tasks[0].completed)  # a search may end early
 

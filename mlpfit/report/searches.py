@@ -30,7 +30,8 @@ def progress(fit: Fit, loss: str) -> Exhibit:
         f"Left: the {loss} of each topology, in the order of the search. Right: the training error "
         f"of {fit.best} after each step, as a mean over its networks."
     )
-    numbers = pd.concat([numbers.convert_dtypes(), steps.convert_dtypes()])
+    whole = dict.fromkeys([*numbers.select_dtypes("integer"), "step"], "Int64")  # despite the gaps
+    numbers = pd.concat([numbers, steps]).astype(whole)
     return Exhibit("convergence", "Convergence", caption, figure, numbers)
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -12,6 +13,7 @@ import numpy as np
 import mlpfit
 from mlpfit.models.training.problem import Job, Trial
 from mlpfit.space import Candidate, Outcome
+from mlpfit.storage import write
 
 TRAINED = "journal.jsonl"  # a line for each trial, whose arrays are a file in trials/
 USED = "used.jsonl"  # the candidates that a search asked for, unlike those trained on a guess
@@ -31,7 +33,8 @@ class Journal:
     def add(self, trial: Trial) -> None:
         if self._folder:
             # The line comes last, so whatever it promises is there.
-            np.savez(arrays_path(self._folder, trial.job), allow_pickle=False, **trial.arrays)
+            np.savez(arrays := BytesIO(), **trial.arrays)  # type: ignore[arg-type]
+            write(arrays_path(self._folder, trial.job), arrays.getvalue())
             fields = {"outcome": vars(trial.outcome), "arrays": {}, "release": mlpfit.__version__}
             _append(self._folder / TRAINED, vars(trial) | fields)
         self._keep(trial)

@@ -49,7 +49,7 @@ def values(domain):
 )
 def test_an_axis_holds_what_tune_itself_would_draw(domain):
     drawn = domain.sample(size=500, random_state=np.random.default_rng(0))
-    assert values(domain) == pytest.approx(sorted(set(drawn)))
+    assert values(domain) == pytest.approx(sorted({round(value, 12) for value in drawn}))
 
 
 @pytest.mark.parametrize(
