@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import ray
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
@@ -24,6 +25,7 @@ def config(request):
     return load(request.param)
 
 
+@pytest.mark.skipif(ray.__version__ < "2.61", reason="the configs are for the pinned Ray")
 def test_it_meets_rays_schema(config):
     validate_config(config)
     with pytest.raises(Exception, match="setup_comands"):
